@@ -75,7 +75,7 @@ def load(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str]) -> R
     paths = [found for given in (path, *more_paths) for found in _with_ranks(Path(given))]
     reports = [storage.read(found) for found in paths]
     report = reports[0] if len(reports) == 1 else merge_ranks(reports)
-    return Run(judged(report.traces, report.findings))
+    return Run(judged(report.traces, report.findings, not all(r.verdict.checks for r in reports)))
 
 
 def compare(before: Run, after: Run, *, rtol: float | None = None) -> Comparison:

@@ -29,30 +29,28 @@ class Settings:
     ignored: frozenset[str]
     probe: bool
 
-    def diagnose(self, trace: Trace, steps: list[Step] | None = None) -> tuple[Finding, ...]:
-        return tuple(f for f in diagnose(trace, steps) if f.kind not in self.ignored)
 
-    def judge(self, trace: Trace, steps: list[Step]) -> list[tuple[Hashable, Step]]:
-        return [
-            ((finding.kind, finding.location), finding._anchor.step)
-            for finding in self.diagnose(trace, steps)
-            if finding.severity != "note" and finding._anchor is not None
-        ]
+def _faults_in(trace: Trace, steps: list[Step]) -> list[tuple[Hashable, Step]]:
+    return [
+        ((finding.kind, finding.location), finding._anchor.step)
+        for finding in diagnose(trace, steps)
+        if (finding.severity != "note" or finding._unsure) and finding._anchor is not None
+    ]
 
 
 class _Recording:
     def __init__(self, settings: Settings, entry: FrameType, on_step: OnStep) -> None:
         self.run = Run(None)
-        self._settings = settings
         self._trace = Trace(full_stats=settings.stats, probed=bool(settings.probe))
-        step_closed = partial(on_step, self._trace, settings.diagnose)
-        self.recorder = Recorder(self._trace, entry, settings.judge, settings.options, step_closed)
+        self._trace.ignored = tuple(sorted(settings.ignored))
+        step_closed = partial(on_step, self._trace, diagnose)
+        self.recorder = Recorder(self._trace, entry, _faults_in, settings.options, step_closed)
 
     def end(self, error: BaseException | None = None) -> None:
         """Takes up where an earlier call was interrupted."""
         if self.run._finished is None:
             self.recorder.stop(error)
-            self.run._finished = judged((self._trace,), self._settings.diagnose(self._trace))
+            self.run._finished = judged((self._trace,), diagnose(self._trace))
 
     def explain(self, error: Exception) -> None:
         run = self.run

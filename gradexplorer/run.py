@@ -8,7 +8,7 @@ import os
 import sys
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from gradexplorer.model.finding import Finding, Report
 from gradexplorer.views import text
@@ -39,6 +39,17 @@ class Run:
         """Errors and warnings, root cause first, then notes."""
         return list(self._report.findings)
 
+    @property
+    def verdict(self) -> Literal["fault", "check", "healthy"]:
+        return self._report.verdict.level
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """A row for each check, with its `result` and a `detail`."""
+        from gradexplorer.views import tables
+
+        return tables.checks_table(self._report)
+
     @cached_property
     def nodes(self) -> pd.DataFrame:
         """A row for each node of each kept step."""
@@ -66,13 +77,9 @@ class Run:
         return Explorer(self._report)
 
     def assert_healthy(self) -> None:
-        """Raise `AssertionError` with the diagnosis if there is an error or a warning.
-
-        It also raises if the recorder or a check failed, since nothing can then be vouched for.
-        """
+        """Raise `AssertionError` with the diagnosis, unless the verdict is "healthy"."""
         __tracebackhide__ = True
-        impaired = any(trace.impaired for trace in self._report.traces)
-        if impaired or any(finding.severity != "note" for finding in self.findings):
+        if self.verdict != "healthy":
             raise AssertionError(str(self))
 
     def save(self, path: str | os.PathLike[str]) -> Path:

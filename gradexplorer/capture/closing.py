@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from gradexplorer.capture.fingerprints import Fingerprints
 from gradexplorer.capture.identity.modules import ModuleNames
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.idle import IdleLeaves
+from gradexplorer.capture.learning.updates import Updates
 from gradexplorer.capture.ranks import note_rank
 from gradexplorer.capture.source.frames import Stack
 from gradexplorer.capture.stats.meter import Meter
@@ -22,13 +24,17 @@ class StepCloser:
         names: ModuleNames,
         stack: Stack,
         idle: IdleLeaves,
+        updates: Updates,
     ) -> None:
         self._trace, self._meter, self._tensors = trace, meter, tensors
         self._names, self._stack, self._idle = names, stack, idle
+        self._updates = updates
         self._unused_for: dict[Leaf, int] = {}  # steps
+        self._fingerprints = Fingerprints(trace.fingerprints, stack.sites)
 
     def complete(self, step: Step) -> None:
         note_rank(self._trace)
+        self._updates.after_writes(step)
         if not step.passes:  # else its backward has done so, and once a step is enough
             self._idle.measure(step)
             self._meter.flush()
@@ -38,11 +44,20 @@ class StepCloser:
             self._names.name_from_namespace()
         for number, leaf in enumerate((leaf for leaf in step.leaves if not leaf.name), 1):
             leaf.name = f"{'parameter' if leaf.is_parameter else 'tensor'} {number}"
+        if step.index & (step.index - 1) == 0 or step.index % _SWEEP_EVERY == 0:
+            self._note_false_thaws(step)
+        if self._trace.world_size > 1:
+            self._fingerprints.add(step)
         self._stack.forget_scopes()
         self._rest_spent_inputs(step)
         if step.index % _SWEEP_EVERY == _SWEEP_EVERY - 1:
             self._tensors.sweep()
             self._names.sweep()
+
+    def _note_false_thaws(self, step: Step) -> None:
+        if site := step.backward and step.backward.event.site:
+            for leaf, attribute in self._names.false_thaws():
+                leaf.false_thaw = leaf.false_thaw or self._stack.sites.where_set(site, attribute)
 
     def _rest_spent_inputs(self, step: Step) -> None:
         """A program may keep each step's input, as for saliency. They must not all be looked at."""
@@ -55,10 +70,11 @@ class StepCloser:
             if steps >= _REST_AFTER:
                 self._tensors.leaves.rest(leaf)
 
-    def measure_final_state(self) -> None:
+    def measure_final_state(self, step: Step) -> None:
         """No forward pass shows the last update, and none in training uses running statistics."""
+        self._updates.after_writes(step)
         for tensor, leaf in self._tensors.leaves.alive():
-            if leaf.updates:
+            if leaf.updates or (leaf.is_parameter and leaf.trainable and leaf.passes):
                 leaf.final = self._meter.measure(tensor)
         buffers = [(name, self._meter.measure(b)) for name, b in self._names.running_statistics()]
         self._meter.flush()

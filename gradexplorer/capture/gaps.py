@@ -18,6 +18,11 @@ class Gaps:
         if sentence not in sentences and len(sentences) < _MAX_SENTENCES:
             sentences.append(sentence)
 
+    def missed(self, sentence: str) -> None:
+        """Gradients flowed or were applied out of sight, so nothing is proven of them."""
+        self._trace.missed = True
+        self.not_observed(sentence)
+
     def remark(self, sentence: str) -> None:
         """Worth knowing, although nothing was missed."""
         self._trace.remarks.append(sentence)

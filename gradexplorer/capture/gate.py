@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 
 from gradexplorer.capture.gaps import Gaps
+from gradexplorer.capture.torch_api import internals
 
 
 class Gate:
@@ -25,7 +26,16 @@ class Gate:
         return True
 
     def admits_updates(self) -> bool:
-        return self.on_own_thread() if self.watching else self.admits()
+        """An optimizer may also step in a hook of the backward pass, on any thread."""
+        if not (self.open or self.watching):
+            return False
+        if not self.runs_backward() and threading.get_ident() != self.thread:
+            self._gaps.missed("An optimizer stepped on another thread, which was not observed.")
+            return False
+        return True
+
+    def runs_backward(self) -> bool:
+        return self.in_backward or (self.watching and internals.graph_task() >= 0)
 
     def on_own_thread(self) -> bool:
         return not self.in_backward and threading.get_ident() == self.thread

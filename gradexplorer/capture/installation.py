@@ -14,6 +14,7 @@ from torch.optim import optimizer as optimizer_hooks
 from torch.overrides import TorchFunctionMode
 
 from gradexplorer.capture.gate import Gate
+from gradexplorer.capture.hooks import checkpoints
 from gradexplorer.capture.torch_api import internals
 
 # torch.compile warns about global module hooks, but these are ours and not the program's.
@@ -34,6 +35,7 @@ class Hooks:
     register_parameter: Callable[..., Any]
     before_step: Callable[..., Any]
     after_step: Callable[..., Any]
+    load_ended: checkpoints.Listener
 
 
 class Installation:
@@ -52,6 +54,7 @@ class Installation:
             optimizer_hooks.register_optimizer_step_pre_hook(hooks.before_step),
             optimizer_hooks.register_optimizer_step_post_hook(hooks.after_step),
         ]
+        checkpoints.listen(hooks.load_ended)
         # Not filterwarnings(), which makes warnings that were shown once show again.
         self._filters.insert(0, _HOOK_WARNING)
         self.resume()
@@ -65,6 +68,7 @@ class Installation:
             module_hooks.register_module_forward_hook(hooks.leave_module, always_call=True),
             module_hooks.register_module_parameter_registration_hook(hooks.register_parameter),
         ]
+        internals.remove_mode(hooks.mode)  # a pause inside a backward call leaves it there
         internals.insert_mode(hooks.mode, self._modes_below)
         self._gate.open, self._gate.watching, self._waiting = True, False, None
 
@@ -72,9 +76,13 @@ class Installation:
         """Only the optimizers' hooks stay."""
         assert self._hooks is not None
         self._gate.open, self._gate.watching = False, True
-        internals.remove_mode(self._hooks.mode)
+        was_on_stack = internals.remove_mode(self._hooks.mode)
         _remove(self._for_modules)
         self._forget_modules()
+        if not was_on_stack and self._waiting is None:  # torch puts it back after the running call
+            self.at_next_module(self.pause)
+        else:
+            self._waiting = None
 
     def at_next_module(self, action: Callable[[], None]) -> None:
         """A hook of the backward pass cannot change the program's stack of modes itself."""
@@ -89,6 +97,7 @@ class Installation:
         found = internals.remove_mode(hooks.mode)
         _remove(self._for_modules)
         _remove(self._for_optimizers)
+        checkpoints.stop_listening(hooks.load_ended)
         ours = hooks.enter_module, hooks.leave_module, hooks.register_parameter
         internals.drop_global_hooks([*ours, hooks.before_step, hooks.after_step, self._module_runs])
         self._forget_modules()

@@ -16,6 +16,7 @@ from gradexplorer.capture.gaps import Gaps
 from gradexplorer.capture.gate import Gate
 from gradexplorer.capture.hooks.backward import Backwards
 from gradexplorer.capture.hooks.calls import Calls
+from gradexplorer.capture.hooks.checkpoints import Loads
 from gradexplorer.capture.hooks.functions import Functions
 from gradexplorer.capture.hooks.gradients import Gradients
 from gradexplorer.capture.hooks.loading import Loading
@@ -31,6 +32,7 @@ from gradexplorer.capture.identity.values import Values
 from gradexplorer.capture.idle import IdleLeaves
 from gradexplorer.capture.installation import Hooks, Installation
 from gradexplorer.capture.learning.hoards import Hoards
+from gradexplorer.capture.learning.statistics import RunningStatistics
 from gradexplorer.capture.learning.units import Activations
 from gradexplorer.capture.learning.updates import Updates
 from gradexplorer.capture.nan_guard import NanGuard
@@ -78,8 +80,8 @@ class Recorder:
         tensors = self._tensors = Tensors(f"gradexplorer.{trace.source}", shards.original_of)
         users = stack.user_frames(entry)
         names = self._names = ModuleNames(tensors, shards, users[0].f_globals if users else {})
-        idle = IdleLeaves(tensors, meter)
-        closer = self._closer = StepCloser(trace, meter, tensors, names, stack, idle)
+        idle, updates = IdleLeaves(tensors, meter), Updates(tensors.leaves, meter)
+        closer = self._closer = StepCloser(trace, meter, tensors, names, stack, idle, updates)
         retention = Retention(trace, judge)
         log = self._log = StepLog(trace, retention, closer.complete, step_closed)
         failures = self._failures = Failures(log, stack.sites, meter)
@@ -104,12 +106,21 @@ class Recorder:
         unclaimed = UnclaimedFunctions(tensors)
         values = self._values = Values(tensors, unclaimed, meter, stack, log, gaps)
         gradients = Gradients(tensors, values, stack, log)
-        updates, activations = Updates(tensors.leaves, meter), Activations(meter)
+        activations = Activations(meter)
         self._updates, self._activations = updates, activations
         hoards = Hoards(trace, tensors, stack.sites)
         prober = self._prober = Prober(trace, tensors, stack.sites, gate)
         calls = Calls(
-            tensors, values, gradients, Results(meter), activations, stack, log, gate, gaps
+            tensors,
+            values,
+            gradients,
+            Results(meter),
+            activations,
+            RunningStatistics(trace.drifts, meter),
+            stack,
+            log,
+            gate,
+            gaps,
         )
         optimizers = Optimizers(
             trace,
@@ -152,6 +163,7 @@ class Recorder:
             stack,
             gaps,
             prober,
+            updates,
         )
         mode = Interceptor(router, loading, stack, gate, gaps, guard)
         modules = Modules(running, names, values, calls, mode, loading, stack, log, gate, gaps)
@@ -163,6 +175,7 @@ class Recorder:
             modules.registered,
             optimizers.before_step,
             optimizers.after_step,
+            Loads(trace.loads, tensors.leaves, stack, gate, gaps).ended,
         )
 
     def start(self) -> None:
@@ -229,7 +242,7 @@ class Recorder:
 
     def _finish(self, error: BaseException | None) -> None:
         self._activations.reduce()
-        self._closer.measure_final_state()  # in one transfer with the last figures
+        self._closer.measure_final_state(self._log.step)  # in one transfer with the last figures
         if error is not None:
             self._trace.failure = self._failures.ended_by(error)
         self._names.name_from_namespace()

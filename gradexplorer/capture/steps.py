@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from gradexplorer.capture.history import HistoryWriter
+from gradexplorer.capture.learning.chains import Chains
 from gradexplorer.capture.retention import MAX_CALLS, Retention, forget
 from gradexplorer.model.dataflow import ancestors, time_of
 from gradexplorer.model.trace import (
@@ -40,7 +41,7 @@ class StepLog:
         self.in_closure = False  # of an optimizer's step
         self.step = Step(0)
         self.used: dict[Leaf, Value] = {}  # by the forward pass since the last backward
-        self.history = HistoryWriter(trace.history)
+        self.history, self.chains = HistoryWriter(trace.history), Chains(trace)
         self.crowded_at = _BUSY_STEP
         trace.steps.append(self.step)
         self._retention, self._complete, self._closed = retention, complete, closed
@@ -108,7 +109,7 @@ class StepLog:
         for leaf, value in self.used.items():
             state = self.step.state_of(leaf)
             state.value, state.trainable = value, value.requires_grad
-            leaf.ran = leaf.ran or value.requires_grad
+            leaf.used, leaf.ran = True, leaf.ran or value.requires_grad
 
     def number_steps(self, optimizer_step: int) -> None:
         """Which of the program's steps a backward call belongs to only shows at the update."""
@@ -196,5 +197,6 @@ class StepLog:
             self.settle_leaves()
         self._complete(self.step)
         self.history.add(self.step)
+        self.chains.add(self.step)
         self._retention.add(self.step)
         self.trace.step_count = self.step.index + 1

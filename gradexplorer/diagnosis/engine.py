@@ -10,13 +10,14 @@ from contextlib import contextmanager
 from gradexplorer.diagnosis import finished_graph
 from gradexplorer.diagnosis.advice import advice
 from gradexplorer.diagnosis.analysis.evidence import Evidence
+from gradexplorer.diagnosis.broken_links import with_broken_links
 from gradexplorer.diagnosis.keys import keys_of
 from gradexplorer.diagnosis.registry import RULES
 from gradexplorer.diagnosis.relations import Found, Relations
 from gradexplorer.diagnosis.rule import Fault, Mark, site_of
 from gradexplorer.diagnosis.words import capital
 from gradexplorer.model.finding import Finding, Kind, Location
-from gradexplorer.model.trace import Site, Step, Trace
+from gradexplorer.model.trace import Step, Trace
 
 _RELATIONS = Relations(RULES)
 _SILENCER = re.compile(r"#\s*gradexplorer:\s*ignore(?:\[([^\]]*)\])?")
@@ -29,26 +30,34 @@ def diagnose(trace: Trace, steps: list[Step] | None = None) -> tuple[Finding, ..
         return ()
     is_finished = trace.source == "explore"
     found = list(finished_graph.check(evidence)) if is_finished else _run_rules(evidence)
-    found = _one_for_each_line(_RELATIONS.root_cause_first(found))
-    return tuple(
-        _finding(kind, fault, key, trace)
-        for (kind, fault), key in zip(found, keys_of(found), strict=True)
-        if not _is_silenced(kind, fault.site)
-    )
+    silenced = [entry for entry in found if _is_silenced(trace, *entry)]
+    found = [entry for entry in found if not _is_silenced(trace, *entry)]
+    if any(f.severity != "note" and not RULES[kind].is_symptom for kind, f in found):
+        found = [(kind, fault) for kind, fault in found if not RULES[kind].is_symptom]
+    elif evidence.is_whole and evidence.completed and not is_finished:
+        with guarded(trace, "the links from the loss to each weight"):
+            found = with_broken_links(evidence, found, silenced)
+    return findings_of(trace, _RELATIONS.root_cause_first(found))
+
+
+def findings_of(trace: Trace, found: Found) -> tuple[Finding, ...]:
+    found = _one_for_each_line([entry for entry in found if not _is_silenced(trace, *entry)])
+    keyed = zip(found, keys_of(found), strict=True)
+    return tuple(_finding(kind, fault, key, trace) for (kind, fault), key in keyed)
 
 
 def _run_rules(evidence: Evidence) -> Found:
     found: Found = []
     for kind, rule in RULES.items():
-        with _guarded(evidence.trace, kind):
+        with guarded(evidence.trace, kind):
             found += [(kind, fault) for fault in rule.check(evidence)]
-    with _guarded(evidence.trace, "symptoms of other faults"):
+    with guarded(evidence.trace, "symptoms of other faults"):
         found = _RELATIONS.without_symptoms(found)
     return found
 
 
 @contextmanager
-def _guarded(trace: Trace, subject: str) -> Iterator[None]:
+def guarded(trace: Trace, subject: str) -> Iterator[None]:
     """A check that fails must neither crash the program nor pass for a clean result."""
     try:
         yield
@@ -69,9 +78,9 @@ def _one_for_each_line(found: Found) -> Found:
     return list(first.values())
 
 
-def _is_silenced(kind: Kind, site: Site | None) -> bool:
-    if site is None:
-        return False
+def _is_silenced(trace: Trace, kind: Kind, fault: Fault) -> bool:
+    if kind in trace.ignored or (site := fault.site) is None:
+        return kind in trace.ignored
     start = site.lineno - site.first_lineno
     for line in site.lines[start : start + max(site.end_lineno - site.lineno, 0) + 1]:
         comment = _SILENCER.search(line)
@@ -101,6 +110,8 @@ def _finding(kind: Kind, fault: Fault, key: str, trace: Trace) -> Finding:
         trace.rank,
         fault.anchor,
         key,
+        fault.check,
+        fault.unsure,
     )
 
 

@@ -99,7 +99,7 @@ CURES = (
     Cure(
         ("pyro",),
         "not-optimized",
-        ("omitted", "other", "late", "unregistered"),
+        ("omitted", "other", "late", "unregistered", "attribute"),
         'SVI optimizes only what is registered. Call `pyro.module("name", module)` in the model '
         "or guide that uses it, or make a bare tensor with `pyro.param`.",
         anywhere=True,

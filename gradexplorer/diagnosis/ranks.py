@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gradexplorer.diagnosis.engine import findings_of, guarded
+from gradexplorer.diagnosis.kinds.rank_drift import compare
 from gradexplorer.diagnosis.registry import RULES
 from gradexplorer.diagnosis.words import listing
 from gradexplorer.model.finding import SEVERITIES, Finding, Report
@@ -23,6 +25,13 @@ def merge_ranks(reports: Sequence[Report]) -> Report:
     _check_launches(traces)
     traces.sort(key=lambda trace: trace.rank or 0)
     findings = [finding for report in reports for finding in report.findings]
+    if not any(RULES[f.kind].spreads and f.severity != "note" for f in findings):
+        findings = [finding for finding in findings if finding.kind != "rank-drift"]
+        for trace in traces[1:]:
+            with guarded(trace, "rank-drift"):
+                findings += findings_of(
+                    trace, [("rank-drift", f) for f in compare(traces[0], trace)]
+                )
     findings.sort(key=lambda f: (SEVERITIES.index(f.severity), f.step, f.rank or 0))
     alike: dict[object, list[Finding]] = {}
     for finding in _without_spread(findings):

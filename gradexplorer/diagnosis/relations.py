@@ -51,7 +51,13 @@ class Relations:
             if severity == "warning" and self._rules[kind].spoils_weights and step < latest_effect:
                 severity = "error"
             order = self._causes_first.index(kind)
-            return SEVERITIES.index(severity), step, fault.anchor.time, order
+            return (
+                SEVERITIES.index(severity),
+                severity == "note" and not fault.unsure,
+                step,
+                fault.anchor.time,
+                order,
+            )
 
         return sorted(found, key=rank)
 

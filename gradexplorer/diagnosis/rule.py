@@ -30,6 +30,8 @@ class Fault:
     narrowed: Callable[[list[Leaf]], Fault] | None = None  # retells it for those that are left
     cause: str = ""  # which of its kind's causes it has, for the cures of libraries
     last_resort: bool = False  # it is dropped if another error names a line that it names
+    unsure: bool = False  # a note that keeps the run from being called healthy
+    check: str = ""  # that it answers, if not its kind's
 
     @property
     def site(self) -> Site | None:
@@ -71,13 +73,26 @@ class Rule:
     explained_by: tuple[Kind, ...] = ()
     spoils_weights: bool = False  # so it comes before what `follows_from_weights` in later steps
     follows_from_weights: bool = False
+    is_symptom: bool = False  # of any other fault, so it is only told where there is none
     needs_probe: bool = False
+    needs_ranks: bool = False
     spreads: bool = False  # to the other ranks, with the all-reduce
 
 
 def about(leaves: list[Leaf], describe: Callable[[list[Leaf]], Fault]) -> Fault:
     """A fault that names only those of the leaves that no other kind explains."""
     return replace(describe(leaves), symptoms=leaves, narrowed=describe)
+
+
+def graded(fault: Fault, is_proven: object) -> Fault:
+    """Without evidence of harm, a warning is only a doubt."""
+    return fault if is_proven else replace(fault, severity="note", unsure=True)
+
+
+def configured_at(call: Call | None) -> Site | None:
+    """For the work of one of torch's layers, the line that made that layer. Else its own."""
+    layer = call.scope if call is not None else None
+    return (layer and call and layer.site is call.site and layer.made_at) or (call and call.site)
 
 
 def site_of(mark: Mark) -> Site | None:

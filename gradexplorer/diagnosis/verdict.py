@@ -1,75 +1,111 @@
-"""Decides between Fault, Check this and Healthy, once for every view of a run."""
+"""Answers every check, and makes the verdict from those answers alone."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import replace
 
-from gradexplorer.diagnosis.analysis.outcome import Outcome, is_unmoved
-from gradexplorer.diagnosis.doubts import doubts_about, ending_of, is_explained
-from gradexplorer.diagnosis.summary import summary_of
-from gradexplorer.diagnosis.words import counted, number
-from gradexplorer.model.finding import Finding, Report, Verdict
-from gradexplorer.model.trace import Trace
+from gradexplorer.diagnosis.analysis.chains import breaks_of
+from gradexplorer.diagnosis.analysis.evidence import Evidence
+from gradexplorer.diagnosis.analysis.losses import objectives_of
+from gradexplorer.diagnosis.checks import CHECKS, Answer, weights
+from gradexplorer.diagnosis.engine import diagnose, guarded
+from gradexplorer.diagnosis.words import counted, number, sentences
+from gradexplorer.model.finding import Check, Finding, Report, Verdict
+from gradexplorer.model.trace import Failure, Trace
+
+_WORST_FIRST = "unsure", "broken", "not checked", "passed"
+_CHECK_OF = {kind: name for name, (_, kinds) in CHECKS.items() for kind in kinds}
 
 
-def judged(traces: tuple[Trace, ...], findings: tuple[Finding, ...]) -> Report:
-    verdict = _verdict(traces, findings)
-    remarks = _distinct([*verdict.remarks, _coverage(Outcome(traces[0])), *traces[0].remarks])
-    return Report(traces, findings, replace(verdict, remarks=remarks))
+def judged(
+    traces: tuple[Trace, ...], findings: tuple[Finding, ...], is_old: bool = False
+) -> Report:
+    """A record of an earlier release keeps its findings. What today's rules add are doubts."""
+    ranks = [Evidence(trace, trace.steps) for trace in traces]
+    alarms = [finding for finding in findings if finding.severity != "note"]
+    told = alarms + [finding for finding in findings if finding._unsure]
+    for finding in (f for trace in traces if is_old and not alarms for f in diagnose(trace)):
+        told += [replace(finding, severity="note")] * (
+            finding._unsure or finding.severity != "note"
+        )
+    checks = {name: _answer(name, ranks, told) for name in CHECKS}
+    doubts = [check.detail for check in checks.values() if check.result == "unsure"]
+    if alarms:
+        unexplained = (each for each in ranks if not _is_explained(each.trace.failure, alarms))
+        endings = [_ask("program", each)[1] for each in unexplained if each.trace.failure]
+        verdict = Verdict("fault", _headline(alarms[0]), tuple(endings))
+    elif doubts:
+        verdict = Verdict("check", doubts[0], tuple(doubts[1:]))
+    else:
+        verdict = _healthy(ranks[0], checks, len(findings))
+    return Report(traces, findings, replace(verdict, checks=tuple(checks.values())))
 
 
-def _verdict(traces: tuple[Trace, ...], findings: tuple[Finding, ...]) -> Verdict:
-    outcomes = [Outcome(trace) for trace in traces]
-    if alarms := [finding for finding in findings if finding.severity != "note"]:
-        endings = [ending_of(t) for t in traces if not is_explained(t.failure, alarms)]
-        headline = alarms[0].message.partition("\n")[0]
-        return Verdict("fault", headline, _distinct(endings))
-    figures, summary = _figures(outcomes[0]), summary_of(outcomes[0])
-    if doubts := _distinct(doubts_about(outcomes)):
-        return Verdict("check", doubts[0], (*doubts[1:], *figures), summary)
-    steps = counted(max(outcome.step_count for outcome in outcomes), "step")
-    return Verdict("healthy", f"No fault found in {steps}.", figures, summary)
+def _answer(name: str, ranks: list[Evidence], told: list[Finding]) -> Check:
+    for finding in told:
+        if (finding._check or _CHECK_OF[finding.kind]) == name:
+            result = "unsure" if finding.severity == "note" else "failed"
+            return Check(name, result, sentences(_headline(finding)))
+    trace = ranks[0].trace
+    if name == "ranks" and len(ranks) < trace.world_size:
+        held = f"This run holds only {len(ranks)} of the {trace.world_size} ranks."
+        result = "not checked" if "rank-drift" in trace.ignored else "unsure"
+        return Check(name, result, f"{held} Open their records together, with `gx.load`.")
+    answers = (_ask(name, evidence) for evidence in ranks)
+    answer, detail = min(answers, key=lambda each: _WORST_FIRST.index(each[0]))
+    if answer == "broken" and any(finding.severity != "note" for finding in told):
+        return Check(name, "failed", detail)
+    if answer == "broken" or (answer == "passed" and set(CHECKS[name][1]) & set(trace.ignored)):
+        return Check(name, "not checked", f"Silenced. {detail}")
+    return Check(name, answer, detail)
 
 
-def _figures(outcome: Outcome) -> tuple[str, ...]:
-    """What was checked. The ranks of a run hold the same model, so the first speaks for all."""
-    if not outcome.passes:
-        return ()
-    return _distinct([_census(outcome), _progress(outcome)])
+def _ask(name: str, evidence: Evidence) -> Answer:
+    answer: Answer = "unsure", f"the check of {name} did not finish"
+    with guarded(evidence.trace, name):
+        answer = CHECKS[name][0](evidence)
+    is_own = evidence.trace.rank is not None and (answer[0] == "unsure" or name == "program")
+    return answer[0], f"Rank {evidence.trace.rank}: " * is_own + sentences(answer[1])
 
 
-def _coverage(outcome: Outcome) -> str:
-    watched, steps = outcome.trace.watched, outcome.step_count
-    if not watched:
-        return ""
-    recorded = f"{steps - watched:,} of {counted(steps, 'step')}"
-    return f"Recorded in full: {recorded}. In the others only the gradients' norms were watched."
+def _healthy(evidence: Evidence, checks: dict[str, Check], notes: int) -> Verdict:
+    """The headline claims what was shown, and no more."""
+    breaks = evidence.shared(breaks_of)
+    whole = [leaf for leaf, broken in breaks.items() if broken is None]
+    if not whole:
+        return Verdict("check", "No weight was seen to train, and the reasons are silenced.")
+    headline = f"Gradients reach {weights(evidence, whole)}"
+    learning = evidence.shared(objectives_of).values()
+    fallen = [each for each in learning if each.trend.has_fallen and each.has_to_fall]
+    if fallen and (curve := fallen[-1].objective.total).last < curve.first:
+        headline += (
+            f", and {fallen[-1].name} fell from {number(curve.first)} to {number(curve.last)}"
+        )
+    results = Counter(check.result for check in checks.values())
+    tally = f"{results['passed']} checks passed, {results['not checked']} not checked"
+    tally += (
+        f", {counted(notes, 'note')}: see `run.checks` and `run.findings`."
+        if notes
+        else ": see `run.checks`."
+    )
+    trains = checks["held" if checks["held"].result == "passed" else "trainable"].detail
+    failure = evidence.trace.failure
+    stopped = checks["program"].detail if failure and failure.type_name != "SystemExit" else ""
+    return Verdict("healthy", f"{headline}.", (f"{trains} {stopped}".strip(), tally))
 
 
-def _census(outcome: Outcome) -> str:
-    parameters = outcome.parameters
-    updated = {leaf for leaf in parameters.fed if leaf.updates} - set(outcome.held_still)
-    updated = set() if is_unmoved(list(updated)) else updated
-    noun = "parameter" if all(leaf.is_parameter for leaf in parameters.fed) else "tensor"
-    fed = f"{counted(len(parameters.fed), noun)} got gradients"
-    if updated:
-        share = "" if len(updated) == len(parameters.fed) else f"{len(updated):,} of them "
-        fed += f" and {share}{'was' if len(updated) == 1 else 'were'} updated"
-    parts = [fed]
-    if frozen := len(parameters.frozen):
-        parts.append(f"{frozen:,} {'is' if frozen == 1 else 'are'} frozen")
-    if parameters.idle:
-        parts.append(f"{len(parameters.idle):,} never ran")
-    return "; ".join(parts) + "." if parameters.fed else ""
+def _headline(finding: Finding) -> str:
+    return finding.message.partition("\n")[0]
 
 
-def _progress(outcome: Outcome) -> str:
-    losses = outcome.losses
-    if len(losses) > 1:
-        return f"The loss went from {number(losses[0])} to {number(losses[-1])}."
-    return f"The loss was {number(losses[0])}." if losses else ""
-
-
-def _distinct(sentences: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, sentences)))
+def _is_explained(failure: Failure | None, alarms: list[Finding]) -> bool:
+    """Whether an error is about the line that raised. None explains a stop."""
+    if not (failure and failure.site) or failure.type_name in ("KeyboardInterrupt", "Terminated"):
+        return False
+    site = failure.site
+    places = [p for f in alarms if f.severity == "error" for p in (f.location, *f.related) if p]
+    return failure.type_name == "NonFiniteGradient" or any(
+        p.filename == site.filename and site.lineno <= p.lineno <= max(site.end_lineno, site.lineno)
+        for p in places
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Collection, Iterable
 
@@ -102,6 +103,16 @@ def listing(names: Iterable[str]) -> str:
 
 def names_of(leaves: Iterable[Leaf]) -> str:
     return listing(code(_shortened(leaf.name) or "a tensor") for leaf in leaves)
+
+
+def layers_of(leaves: Iterable[Leaf]) -> str:
+    """Such as "`fc1` and `fc2` in `model`": the prefix that they share is said once."""
+    layers = list(dict.fromkeys(leaf.module or leaf.name for leaf in leaves))
+    prefix = os.path.commonprefix(layers).rpartition(".")[0] if len(layers) > 1 else ""
+    names = [layer.removeprefix(f"{prefix}.") for layer in layers]
+    if prefix and any(name[:1].isdigit() for name in names):  # a bare number names nothing
+        return f"{counted(len(names), 'layer')} of {code(prefix)}"
+    return listing(code(_shortened(name)) for name in names) + (prefix and f" in {code(prefix)}")
 
 
 def _shortened(path: str) -> str:

@@ -34,6 +34,11 @@ def module_of(call: Call | None) -> Scope | None:
     return next((scope for scope in scopes_of(call) if scope.kind == "module"), None)
 
 
+def model_of(call: Call | None) -> Scope | None:
+    """The outermost one."""
+    return next((s for s in reversed([*scopes_of(call)]) if s.kind == "module"), None)
+
+
 def ancestors(
     roots: Iterable[Value], passable: Callable[[Value], bool] | None = None
 ) -> dict[Value, Value | None]:
@@ -81,6 +86,11 @@ def nodes_behind(starts: Iterable[Node | None]) -> list[Node]:
                 seen.add(following)
                 queue.append(following)
     return queue
+
+
+def is_in_model(call: Call) -> bool:
+    """Whether it takes a parameter, or a bare tensor that is trained as one."""
+    return any(v.leaf is not None and (v.leaf.is_parameter or v.leaf.updates) for v in call.inputs)
 
 
 def leaves_behind(values: Iterable[Value]) -> list[Leaf]:

@@ -31,6 +31,10 @@ Kind = Literal[
     "information-leak",
     "graph-retained",
     "wrong-mode",
+    "unused-result",
+    "not-learning",
+    "partial-load",
+    "rank-drift",
 ]
 Severity = Literal["error", "warning", "note"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -81,6 +85,17 @@ class Finding:
     _anchor: Anchor | None = field(default=None, compare=False, repr=False)
     # The same in another run of the program, whatever the line numbers. Unique within a trace.
     _key: str = field(default="", compare=False, repr=False)
+    _check: str = field(default="", compare=False, repr=False)  # that it answers
+    _unsure: bool = field(default=False, compare=False, repr=False)  # a note that bars "Healthy"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One question about a run, and its answer."""
+
+    name: str
+    result: Literal["passed", "failed", "unsure", "not checked"]
+    detail: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +104,8 @@ class Verdict:
 
     level: Literal["fault", "check", "healthy"]
     headline: str  # of a fault, that of its first finding
-    remarks: tuple[str, ...] = ()  # further doubts, and the figures of what was checked
-    summary: tuple[tuple[str, str], ...] = ()  # labelled lines on a run that has no fault
+    remarks: tuple[str, ...] = ()  # lines: what trains, or else further doubts
+    checks: tuple[Check, ...] = ()
 
     def __str__(self) -> str:
         title = {"fault": "Fault", "check": "Check this", "healthy": "Healthy"}[self.level]

@@ -1,11 +1,16 @@
-"""Figures that tell whether a run is learning: its updates, and its units' activity."""
+"""Figures that tell whether a run is learning: its updates, units, chains and curves."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 UPDATE_SAMPLE = 4096  # elements: the update of a larger parameter is estimated from so many
 STUCK_BATCHES = 8  # in a row, after which an idle unit counts as stuck
+MAX_POINTS = 128  # of a curve
+
+# What must hold of a leaf for an update to train it, in the order in which it comes about.
+Link = Literal["trainable", "used", "reached", "finite", "not zero", "held", "moved"]
 
 
 @dataclass(slots=True, eq=False)
@@ -49,3 +54,64 @@ class Units:
     copies: float  # of its units: those that are not idle, and equal their neighbour
     batches: int  # measured so far
     rows: int  # values of each unit in this batch
+
+
+@dataclass(slots=True, eq=False)
+class Lapse:
+    """The latest stretch of updates at which one link was the first that broke."""
+
+    step: int  # at which it began
+    length: int = 0
+    times: int = 0  # such stretches so far, but for one at the very start
+    longest_before: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Chain:
+    """How one leaf fared at each update that was its turn, all through the run."""
+
+    whole: int = 0  # updates at which every link held
+    began: int = 0  # the step of the first of those
+    broken: Link | None = None  # at the latest update
+    lapses: dict[Link, Lapse] = field(default_factory=dict)
+    # Backward calls that used to lead to its updates, and have led to none since `updated`.
+    waiting: int = 0
+    longest_wait: int = 0
+    updated: int = 0  # a step
+
+    def count(self, broken: Link | None, step: int) -> None:
+        """For the recorder: add an update."""
+        if broken is None:
+            self.began, self.whole = self.began if self.whole else step, self.whole + 1
+        else:
+            lapse = self.lapses.setdefault(broken, Lapse(step))
+            if broken != self.broken:
+                lapse.longest_before = max(lapse.longest_before, lapse.length)
+                lapse.step, lapse.length, lapse.times = step, 0, lapse.times + bool(self.whole)
+            lapse.length += 1
+        self.broken, self.updated = broken, step
+        self.longest_wait, self.waiting = max(self.longest_wait, self.waiting), 0
+
+
+@dataclass(slots=True, eq=False)
+class Curve:
+    """A figure at each update. Each point is the mean of `span` of them, or of the last few."""
+
+    first: float
+    peak: float
+    last: float = 0.0
+    count: int = 0
+    span: int = 1
+    points: list[float] = field(default_factory=list)
+
+    def add(self, figure: float) -> None:
+        """For the recorder."""
+        points = self.points
+        if self.count == self.span * MAX_POINTS:
+            points[:] = [(a + b) / 2 for a, b in zip(points[::2], points[1::2], strict=True)]
+            self.span *= 2
+        if filled := self.count % self.span:
+            points[-1] += (figure - points[-1]) / (filled + 1)
+        else:
+            points.append(figure)
+        self.count, self.peak, self.last = self.count + 1, max(self.peak, figure), figure

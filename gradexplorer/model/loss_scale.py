@@ -1,7 +1,8 @@
-"""Takes a GradScaler's factor out of the figures of a backward pass."""
+"""Takes a loss scaler's factor out of the figures of a backward pass."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import cache
 
@@ -65,3 +66,16 @@ def divided(stats: Stats, scale: float) -> Stats:
         checksum=divide(stats.checksum),
         sample=np.divide(stats.sample, scale, dtype=np.float64),  # type: ignore[arg-type]
     )
+
+
+def own_scale(backward: Backward) -> float:
+    """The factor of a loss scaler that is not torch's, or 1: a power of two, beside float16."""
+    call = backward.roots[0].call if len(backward.roots) == 1 else None
+    if call is None or call.op not in ("mul", "mul_") or backward.scaled:
+        return 1.0
+    given = [scalar_of(value.stats) for value in call.inputs if not value.requires_grad]
+    factor = next(iter([*(constant for _, constant in call.constants), *given]), None)
+    if not isinstance(factor, int | float) or factor < 2 or math.frexp(factor)[0] != 0.5:
+        return 1.0
+    in_half = any(value.dtype == "float16" for node in backward.nodes for value in node.values)
+    return float(factor) if in_half else 1.0

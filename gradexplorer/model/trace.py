@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gradexplorer.model.learning import Units, Update
+from gradexplorer.model.learning import Chain, Curve, Units, Update
 from gradexplorer.model.refusal import Refusal
 
 # "unknown" is a gradient that arrived but could not be measured.
@@ -50,6 +50,7 @@ EventKind = Literal[
     "assign",  # .grad set or changed by hand
     "read",
 ]
+Placement = Literal["", "library", "list", "dict", "stray", "input", "derived", "attribute"]
 
 
 @dataclass(slots=True, eq=False)
@@ -72,6 +73,7 @@ class Site:
     callee: str = ""
     role: Literal["", "returned", "tested", "asserted", "printed"] = ""
     package: str = ""  # for a line in an installed library, its import name
+    replaced_at: Site | None = None  # for a sum, the line that then gives its variable to another
 
 
 @dataclass(slots=True, eq=False)
@@ -138,6 +140,7 @@ class Scope:
     bypasses_backward: bool = False
     training: bool = True  # False for a module in eval mode
     eval_at: Site | None = None  # for a model that is tracked in eval mode, its likely `.eval()`
+    made_at: Site | None = None  # for one of torch's layers, the line that seems to configure it
 
 
 @dataclass(slots=True, eq=False)
@@ -178,6 +181,10 @@ class Value:
             return ""
         named = (text for text, value in zip(targets, call.outputs, strict=True) if value is self)
         return next(named, "").removeprefix("self.")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape or ())
 
     @property
     def is_leaf(self) -> bool:
@@ -269,16 +276,22 @@ class Leaf:
     # "list", "dict": inside a ModuleList or ModuleDict. "stray": its module ran inside another
     # without being registered there. "input": it was passed to a module.
     # "derived": its module only holds a tensor that was computed from it.
-    placement: Literal["", "library", "list", "dict", "stray", "input", "derived"] = ""
+    # "attribute": its module holds it as a plain tensor.
+    placement: Placement = ""
     node: Node | None = None  # its AccumulateGrad; one record serves every step
     cast_at: Site | None = None  # the line that converted its module to float16
     switched_at: Call | None = None  # the latest change of requires_grad
+    false_thaw: Site | None = None  # a line that sets an attribute like it, which torch ignores
+    random: bool = False  # its values were drawn at random in the block, and not loaded since
+    source: Leaf | None = None  # another leaf from whose values it was last written
     # Whole-run tallies, which outlive dropped steps.
     passes: int = 0  # backward passes that gave it a gradient
     live_passes: int = 0  # those in which that was not all zero
     zero_streak: int = 0
     last_finite: int = 0  # the time of the latest pass that gave it a finite gradient
     updates: int = 0  # by an optimizer or by hand
+    chain: Chain = field(default_factory=Chain)
+    used: bool = False  # by a forward pass
     ran: bool = False  # a forward pass used it while it required grad
     in_graph: bool = False  # some backward pass had it in its graph
     grad_handled: bool = False  # the program read or set its gradient, or asked autograd.grad
@@ -312,6 +325,9 @@ class Optimizer:
     scheduler_at: Site | None = None
     scheduled_at: Site | None = None
     given_rate: float | None = None  # the learning rate that it was made with, if that was seen
+    rate_set_at: Site | None = None  # the line that seems to write a rate into its groups
+    began: int = 0  # the step in which it first stepped
+    maximises: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -327,6 +343,7 @@ class Event:
     optimizer: Optimizer | None = None
     in_closure: bool = False  # inside optimizer.step(closure)
     limit: float | None = None  # clip: the largest norm or value that it allows
+    halted: list[Leaf] = field(default_factory=list)  # step: those at a learning rate of 0
 
 
 @dataclass(slots=True, eq=False)
@@ -342,13 +359,19 @@ class LossTerm:
     """One of the terms that were added up to make a loss."""
 
     value: Value  # without its weight
-    joined: Call  # the addition
+    joined: Call  # the addition; for the only term of a loss, the call that made it
     parts: tuple[Value, ...] = ()  # as they were added: one, or one for each turn of a loop
     weight: float | None = None
     amount: float | None = None  # what it adds to the loss
     # Of the gradient on the parameters that it shares with other terms. Only a probe finds it.
     share: float | None = None
     shares: tuple[float, ...] = ()  # as each probe of this loss has found it so far
+
+    @property
+    def site(self) -> Site | None:
+        """What tells it from the other terms, and is the same in every step."""
+        call = self.value.call
+        return call and (call.library_site or call.site)
 
     @property
     def name(self) -> str:
@@ -405,6 +428,61 @@ class Hoard:
 
 
 @dataclass(slots=True, eq=False)
+class Objective:
+    """What the updates of some leaves descend: the sum of the losses that each update applied."""
+
+    name: str
+    leaves: list[Leaf]
+    sites: list[Site | None]  # of its backward calls
+    optimizer: Optimizer | None  # None for updates by hand
+    total: Curve
+    terms: dict[Site | None, Curve] = field(default_factory=dict)  # by `LossTerm.site`
+
+
+@dataclass(slots=True, eq=False)
+class LenientLoad:
+    """A `load_state_dict` that left some parameters as they were."""
+
+    site: Site | None
+    missing: list[Leaf]
+    loaded: int  # how many parameters it did fill
+    # Keys that it passed over, whose tensors have the shapes of missing ones.
+    lookalikes: tuple[str, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Drift:
+    """A batch norm's running statistics against those of the batch that it last evaluated.
+
+    The figures are of its median channel.
+    """
+
+    scope: Scope
+    batches: int  # that it had been trained on
+    spread: float  # the running standard deviation over the batch's
+    shift: float  # between the means, in the larger of those
+    is_initial: bool  # the running mean is still 0, and the variance 1
+
+
+@dataclass(slots=True, eq=False)
+class Fingerprint:
+    """One update on one rank, for a comparison with the others."""
+
+    step: int
+    leaves: list[Leaf]  # each row has a figure for each of these
+    weights: Sequence[float]  # before it; NaN where they were not measured whole
+    own: Sequence[float]  # the gradients, as this rank computed them
+    reduced: Sequence[float]  # and as they were after `backward()`
+    batch: float
+    learning_rate: float | None
+    backward_at: Site | None
+    forward_at: Site | None
+    wrapped: bool  # the model ran through DistributedDataParallel
+    unsynced_at: Site | None  # the `with no_sync()` around its last backward call
+    changed_at: list[Site]  # the lines that clipped or wrote gradients, and that updated
+
+
+@dataclass(slots=True, eq=False)
 class Backward:
     """One call of `backward` or `autograd.grad`."""
 
@@ -424,6 +502,8 @@ class Backward:
     probe: Probe | None = None
     failure: Failure | None = None
     scope: Scope | None = None  # the user's function that called it
+    seeds: tuple[Value, ...] = ()  # the gradients that it was given to start from
+    objective: Objective | None = None  # whose update applied it
 
 
 @dataclass(slots=True, eq=False)
@@ -536,10 +616,16 @@ class Trace:
     remarks: list[str] = field(default_factory=list)  # sentences on how it was recorded
     complete: bool = True  # False if recording stopped at the limit
     impaired: bool = False  # the recorder or a check failed, as `unobserved` tells
+    missed: bool = False  # some gradients flowed or were applied unseen, as `unobserved` tells
+    ignored: tuple[str, ...] = ()  # the kinds of finding that were silenced
     full_stats: bool = True
     probed: bool = False
     unprobed: list[str] = field(default_factory=list)  # what a probe could not check, and why
     hoards: list[Hoard] = field(default_factory=list)
+    objectives: list[Objective] = field(default_factory=list)
+    loads: list[LenientLoad] = field(default_factory=list)
+    drifts: dict[str, Drift] = field(default_factory=dict)  # by the layer's name
+    fingerprints: list[Fingerprint] = field(default_factory=list)  # only of a distributed run
     # The modules whose running statistics held NaN or Inf when the block ended.
     spoilt_statistics: list[str] = field(default_factory=list)
     rank: int | None = None

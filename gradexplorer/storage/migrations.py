@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gradexplorer.storage import from_version_1
+from gradexplorer.storage import from_version_1, from_version_2
 from gradexplorer.storage.tables import Rows, Tables
 
 
@@ -19,5 +19,8 @@ class Migration(NamedTuple):
 
 
 # The first leads from version 1 to version 2.
-MIGRATIONS = (Migration(from_version_1.reshape, from_version_1.reinterpret),)
+MIGRATIONS = (
+    Migration(from_version_1.reshape, from_version_1.reinterpret),
+    Migration(from_version_2.reshape, from_version_2.reinterpret),
+)
 VERSION = len(MIGRATIONS) + 1

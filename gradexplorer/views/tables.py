@@ -145,3 +145,8 @@ def _figures(prefix: str, stats: Stats | None) -> Row:
     if stats and stats.measured and stats.count and stats.non_finite == stats.count:
         row[f"{prefix}_norm"] = math.nan  # no finite element: a norm of 0 would mislead
     return row
+
+
+def checks_table(report: Report) -> pd.DataFrame:
+    rows = [(check.name, check.result, check.detail) for check in report.verdict.checks]
+    return pd.DataFrame(rows, columns=["check", "result", "detail"])

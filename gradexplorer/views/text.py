@@ -22,15 +22,19 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def render(report: Report, colour: bool = False) -> str:
-    blocks = [_finding(finding, report, colour) for finding in report.findings]
     verdict = report.verdict
+    if verdict.level == "healthy":  # the rest is in `run.checks` and `run.findings`
+        return "\n".join(
+            [paint(plain(str(verdict)), "healthy", colour), *map(plain, verdict.remarks)]
+        )
+    blocks = [_finding(finding, report, colour) for finding in report.findings]
     remarks = [wrap(plain(" ".join(verdict.remarks)), "")] if verdict.remarks else []
     if verdict.level == "fault":
         blocks += remarks
     else:
-        headline = paint(wrap(plain(str(verdict)), ""), verdict.level, colour)
-        summary = [wrap(plain(text), f"  {label + ':':13}") for label, text in verdict.summary]
-        blocks.insert(0, "\n".join([headline, *remarks, *summary]))
+        blocks.insert(
+            0, "\n".join([paint(wrap(plain(str(verdict)), ""), "check", colour), *remarks])
+        )
     notes = dict.fromkeys(note for trace in report.traces for note in trace.unobserved)
     blocks += [wrap(plain(note), "not observed: ") for note in notes]
     return "\n\n".join(blocks)

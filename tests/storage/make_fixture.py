@@ -12,7 +12,7 @@ import torch
 import gradexplorer as gx
 from gradexplorer.storage.migrations import VERSION
 
-RELEASED = 1
+RELEASED = 2
 FILENAME = "train.py"
 PROGRAM = """\
 import torch

@@ -27,6 +27,8 @@ from gradexplorer.model import loss_scale
 from gradexplorer.model.trace import Backward, Call, Cut, Failure, Flow, Leaf, Stats, Trace
 from gradexplorer.operations.summands import loss_terms
 
+_SEEDS = "gradient", "grad_tensors", "grad_outputs"
+
 
 class Backwards:
     """Begins and ends the recording of each pass."""
@@ -76,6 +78,8 @@ class Backwards:
         )
         self._scaling = loss_scale.way_to_scaling(roots)
         record.scaled, record.scope = bool(self._scaling), place.scope
+        seeds = tensors_in([kwargs.get(name) for name in _SEEDS])
+        record.seeds = tuple(filter(None, map(self._tensors.current, seeds)))
         log.step.passes.append(record)
         log.settle_leaves()
         self._tensors.leaves.wake(log.used)
@@ -110,7 +114,8 @@ class Backwards:
         for gathered in self._tensors.leaves.stand_ins():  # FSDP refills them unseen
             self._tensors.forget(gathered)
         _tally(record)
-        record.terms = loss_terms(record)
+        terms = loss_terms(record)
+        record.terms = terms if len(terms) > 1 else ()
         final = failure is not None or record.accumulates or not record.create_graph
         self._link_escapes(record, final)
         self._log.backward_ended(final)

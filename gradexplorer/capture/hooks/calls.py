@@ -16,6 +16,7 @@ from gradexplorer.capture.hooks.gradients import Gradients
 from gradexplorer.capture.identity.leaves import is_parameter
 from gradexplorer.capture.identity.tensors import Tensors, is_small
 from gradexplorer.capture.identity.values import Values
+from gradexplorer.capture.learning.statistics import RunningStatistics
 from gradexplorer.capture.learning.units import Activations
 from gradexplorer.capture.retention import MAX_CALLS
 from gradexplorer.capture.source import names
@@ -34,12 +35,13 @@ class Calls:
         gradients: Gradients,
         results: Results,
         activations: Activations,
+        statistics: RunningStatistics,
         stack: Stack,
         log: StepLog,
         gate: Gate,
         gaps: Gaps,
     ) -> None:
-        self.grad_mode = GradMode(stack)
+        self.grad_mode, self.statistics = GradMode(stack), statistics
         self._tensors, self._values, self._gradients = tensors, values, gradients
         self._results, self._stack, self._log = results, stack, log
         self._activations, self._gate, self._gaps = activations, gate, gaps
@@ -115,6 +117,8 @@ class Calls:
                 self._log.forward_runs(call.site, call.time)
         if op.plateau is not None and tracked:
             self._activations.add(call, tensors[0], op.plateau)
+        if op.name == "batch_norm":
+            self.statistics.add(call, arguments.tensors)
         if not tracked or len(tensors) > 1:
             # Beside a tracked output, a plain float came from a plain input: broadcast_tensors.
             plain = [v for v in call.outputs if not (v.node or (tracked and v.differentiable))]

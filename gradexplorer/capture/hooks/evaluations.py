@@ -20,6 +20,8 @@ class Streak:
     length: int = 0
     began: int = 0  # the time of its latest call
     needs_detail: bool = False
+    seen_after: int = -1  # the backward call before its latest call
+    is_first: bool = False  # its latest call was the first since that one
 
 
 class Evaluations:
@@ -34,6 +36,8 @@ class Evaluations:
         streak = self._streaks.setdefault(key, Streak(self._log.last_backward))
         if streak.since != self._log.last_backward and streak.length <= _IN_FULL:
             streak.since, streak.length = self._log.last_backward, 0
+        streak.is_first = streak.seen_after != self._log.last_backward
+        streak.seen_after = self._log.last_backward
         streak.length, streak.began = streak.length + 1, self._log.time
         return streak
 

@@ -6,6 +6,7 @@ from types import FrameType
 
 from torch import Tensor
 
+from gradexplorer.capture.identity.origins import note_origin
 from gradexplorer.capture.identity.storages import Store
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.identity.values import Values
@@ -16,6 +17,7 @@ from gradexplorer.model.trace import Call, Event, Leaf, Stats
 from gradexplorer.operations import has
 
 _NO_CLIPPING = 1e6  # a limit this high only measures the norm
+_SETTLED = 3  # writes, after which it is known how a leaf is updated
 _MAX_READ_VALUES = 64
 _MAX_OPEN_EVENTS = 8
 
@@ -91,9 +93,12 @@ class Gradients:
             self._list(
                 self._log.event("clear" if clears else "assign", place.site), store.grad_of, store
             )
-        elif (leaf := store.leaf) is not None and self._log.has_run(leaf):
-            leaf.updates += 1
-            self._list(self._log.event("update", place.site), leaf, store)
+        elif (leaf := store.leaf) is not None:
+            if leaf.updates < _SETTLED:
+                note_origin(leaf, call)
+            if self._log.has_run(leaf):
+                leaf.updates += 1
+                self._list(self._log.event("update", place.site), leaf, store)
 
     def _moment(self, caller: FrameType) -> object:
         """Tells one such call from the next, whose frame may well have the same id."""

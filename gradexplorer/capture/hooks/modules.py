@@ -141,9 +141,12 @@ class Modules:
         site, kind = place.site, type(module).__name__
         by_user = not place.via or place.via == kind + ".__call__"
         direct = by_user and site is not None and site is not stack.base.site
-        known = self._names.find(module) or self._names.introduce(
-            module, _callee(place, direct), next(self._running.modules(), None)
-        )
+        known = self._names.find(module)
+        if known is None:
+            callee = stack.name_outside(frame, site) if direct and site else _library_name(place)
+            known = self._names.introduce(module, callee, next(self._running.modules(), None))
+        if not (known.located or self._running.calls or site is None):
+            self._names.locate(module, site, stack.sites)
         if not self._running.calls:
             known.owner.training = module.training
             if torch.is_grad_enabled():
@@ -153,7 +156,7 @@ class Modules:
                 if isinstance(argument, Tensor) and not internals.is_transformed():
                     self._note_argument(argument, text, place)
         scope = Scope(place.scope, "module", known.path or known.owner.name, kind, site)
-        scope.training = module.training
+        scope.training, scope.made_at = module.training, known.made_at
         if not (module.training or self._running.calls) and site and torch.is_grad_enabled():
             scope.eval_at = stack.sites.where_set_to_eval(site)
         call = _Running(module, stack.base, stack.stop, direct)
@@ -164,11 +167,16 @@ class Modules:
             )
             stack.stop = id(frame)
         if len(self._running.calls) == 1 and _is_evaluation():
-            call.streak = self._evaluations.enter((id(module), site))
+            call.streak = self._evaluations.enter((id(module), site, module.training))
         is_fused = isinstance(module, _FAST_PATH) and _may_take_fast_path(module, args)
-        if is_fused or (call.streak and is_routine(call.streak)):
+        if is_fused or (call.streak and not self._is_wanted_in_full(call.streak, module)):
             call.keywords = _tensors_among(frame.f_locals.get("kwargs"))
             call.lifted = self._mode if internals.remove_mode(self._mode) else None
+
+    def _is_wanted_in_full(self, streak: Streak, module: nn.Module) -> bool:
+        """The first batch of each evaluation shows whether running statistics fit."""
+        tests_statistics = streak.is_first and not module.training and self._calls.statistics.due
+        return bool(tests_statistics) or not is_routine(streak)
 
     def _note_argument(self, argument: Tensor, text: str, place: Place) -> None:
         value = self._values.of(argument, place)
@@ -213,10 +221,8 @@ def _tensors_among(items: Any) -> list[Tensor]:
     return tensors_in([list(part.values()) if isinstance(part, dict) else part for part in parts])
 
 
-def _callee(place: Place, direct: bool) -> str:
+def _library_name(place: Place) -> str:
     """A library's attribute, such as `self.target_net`, names a module. Its locals seldom do."""
-    if direct and place.site is not None:
-        return place.site.callee
     callee = place.library_site.callee if place.library_site else ""
     return callee if callee.startswith("self.") and not callee.startswith("self._") else ""
 

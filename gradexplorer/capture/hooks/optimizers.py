@@ -22,9 +22,10 @@ from gradexplorer.capture.sampling.sampler import Sampler
 from gradexplorer.capture.source.frames import Place, Stack
 from gradexplorer.capture.steps import StepLog
 from gradexplorer.capture.torch_api import internals
-from gradexplorer.model.trace import Optimizer, Trace
+from gradexplorer.model.trace import Optimizer, Step, Trace
 
 _MAX_OPTIMIZERS = 64
+_Fed = dict[int, int]  # for the id of each tensor that had a gradient, that gradient's version
 
 
 class Optimizers:
@@ -48,6 +49,10 @@ class Optimizers:
         self._gate, self._gaps, self._sampler, self._failures = gate, gaps, sampler, failures
         self._records: weakref.WeakKeyDictionary[Any, Optimizer] = weakref.WeakKeyDictionary()
         self._stepping: list[tuple[int, Any]] = []  # the frames of running steps, by id and code
+        self._clearing: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._rescheduled: set[Optimizer] = set()  # whose rate has changed
+        self._in_backward: list[tuple[Any, _Fed]] = []  # steps taken in the running pass's hooks
+        self._leader: Callable[[], Any] = lambda: None  # the first of those, which counts for all
 
     def is_stepping(self, frame: FrameType | None) -> bool:
         if not self._stepping:
@@ -104,10 +109,52 @@ class Optimizers:
         if not self._stepping:
             try:
                 with internals.unobserved():
-                    self._record_step(optimizer, frame)
-                    self._sampler.stepped(optimizer)
+                    self._stepped(optimizer, frame)
             except Exception as error:
                 self._gaps.trouble(error)
+
+    def backward_ended(self, place: Place) -> None:
+        """Optimizers that stepped in its hooks make one update, which follows it."""
+        taken, self._in_backward = self._in_backward, []
+        for optimizer, fed in taken:
+            self._record_update(optimizer, fed, place)
+        for optimizer, fed in taken:
+            cleared = [p for p in _tensors_of(optimizer) if _was_cleared(p, fed)]
+            if cleared:
+                self._log.event("clear", place.site).leaves += map(self._leaves.of, cleared)
+        if taken:
+            self._leader = weakref.ref(taken[0][0])
+            self._sampler.stepped(taken[0][0])
+
+    def cleared_by(self, caller: FrameType) -> None:
+        """One that was made before the block, and never steps, shows itself only by this."""
+        optimizer = caller.f_locals.get("self")
+        if isinstance(optimizer, torch.optim.Optimizer) and not self._is_known(optimizer):
+            leaves = [self._leaves.of(tensor) for tensor in _tensors_of(optimizer)]
+            # A wrapper, such as accelerate's, may clear what the optimizer inside it steps.
+            if all(set(leaves).isdisjoint(other.leaves) for other in self._kept):
+                self._record_of(optimizer, None).leaves = leaves
+            self._clearing.add(optimizer)
+
+    def _is_known(self, optimizer: Any) -> bool:
+        return optimizer in self._records or optimizer in self._clearing
+
+    def _stepped(self, optimizer: Any, frame: FrameType) -> None:
+        self._count_step(optimizer)
+        if not self._gate.watching:
+            self._updates.after_step(self._step_for(optimizer, frame))
+        if not self._gate.runs_backward() or (self._gate.watching and optimizer is self._leader()):
+            self._sampler.stepped(optimizer)
+
+    def _step_for(self, optimizer: Any, frame: FrameType) -> Step:
+        """Records the update, or in a backward pass puts that off. Gives the step that it is in."""
+        grads = {id(tensor): tensor.grad for tensor in _tensors_of(optimizer)}
+        fed = {key: internals.version_of(grad) for key, grad in grads.items() if grad is not None}
+        if self._gate.in_backward:
+            self._in_backward.append((optimizer, fed))
+        else:
+            self._record_update(optimizer, fed, self._stack.place(frame))
+        return self._log.step
 
     def _note_weights(self, optimizer: Any, has_closure: bool) -> None:
         try:
@@ -139,32 +186,35 @@ class Optimizers:
 
         return watched
 
-    def _record_step(self, optimizer: Any, frame: FrameType) -> None:
-        record = self._record_of(optimizer, None)
-        record.steps += 1
-        rates = [group.get("lr") for group in optimizer.param_groups]
-        earlier = record.learning_rate
-        record.learning_rate = float(rates[0]) if isinstance(rates[0], int | float) else None
-        record.idle_steps += all(isinstance(rate, int | float) and not rate for rate in rates)
-        if self._gate.watching and record.leaves:
-            return
-        tensors = [p for group in optimizer.param_groups for p in group["params"] if p.is_leaf]
-        record.leaves = [self._leaves.of(tensor) for tensor in tensors]
-        if not self._gate.watching:
-            place = self._stack.place(frame)
-            self._record_update(record, tensors, place)
-            has_changed = earlier not in (None, record.learning_rate)  # as on a plateau
-            if place.site and (has_changed or "initial_lr" in optimizer.param_groups[0]):
-                found = self._stack.sites.where_scheduled(place.site)
-                record.scheduler_at, record.scheduled_at = found
+    def _count_step(self, optimizer: Any) -> None:
+        record, first = self._record_of(optimizer, None), optimizer.param_groups[0]
+        if not (self._gate.watching and record.steps):
+            record.leaves = [self._leaves.of(tensor) for tensor in _tensors_of(optimizer)]
+        if not record.steps:
+            record.began, record.maximises = self._log.step.index, first.get("maximize") is True
+            # What only cleared these leaves was a wrapper around this one.
+            wrappers = [o for o in self._kept if not (o.steps or o.time or o is record)]
+            for wrapper in (o for o in wrappers if o.leaves == record.leaves):
+                self._kept.remove(wrapper)
+        rate = float(first["lr"]) if isinstance(first.get("lr"), int | float) else None
+        if rate != (record.learning_rate if record.steps else record.given_rate or rate):
+            self._rescheduled.add(record)
+        record.steps, record.learning_rate = record.steps + 1, rate
+        record.idle_steps += all(map(internals.is_halted, optimizer.param_groups))
 
-    def _record_update(self, record: Optimizer, tensors: list[Tensor], place: Place) -> None:
+    def _record_update(self, optimizer: Any, fed: _Fed, place: Place) -> None:
+        record, groups = self._record_of(optimizer, None), optimizer.param_groups
+        if place.site and (record in self._rescheduled or "initial_lr" in groups[0]):
+            self._rescheduled.discard(record)
+            found = self._stack.sites.where_scheduled(place.site)
+            record.scheduler_at, record.scheduled_at, record.rate_set_at = found
         event = self._log.event("step", place.site, record)
+        halted = (p for group in filter(internals.is_halted, groups) for p in group["params"])
+        event.halted = [self._leaves.of(tensor) for tensor in halted if tensor.is_leaf]
         update = self._values.new_call(f"{record.name}.step", "update", place)
-        self._updates.after_step(self._log.step)
         storages = self._tensors.storages
-        for tensor, leaf in zip(tensors, record.leaves, strict=True):
-            if tensor.grad is not None:
+        for tensor, leaf in zip(_tensors_of(optimizer), record.leaves, strict=True):
+            if id(tensor) in fed:
                 leaf.updates += 1
                 event.leaves.append(leaf)
                 storages.overwrite(tensor, update)
@@ -184,3 +234,12 @@ class Optimizers:
             if len(self._kept) > _MAX_OPTIMIZERS:  # one made afresh in every iteration
                 del self._kept[_MAX_OPTIMIZERS // 2]
         return record
+
+
+def _tensors_of(optimizer: Any) -> list[Tensor]:
+    return [p for group in optimizer.param_groups for p in group["params"] if p.is_leaf]
+
+
+def _was_cleared(tensor: Tensor, fed: _Fed) -> bool:
+    grad = tensor.grad
+    return id(tensor) in fed and (grad is None or internals.version_of(grad) != fed[id(tensor)])

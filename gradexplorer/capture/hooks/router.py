@@ -20,6 +20,8 @@ from gradexplorer.capture.hooks.gradients import Gradients
 from gradexplorer.capture.hooks.loading import Loading, is_harmless
 from gradexplorer.capture.hooks.optimizers import Optimizers
 from gradexplorer.capture.identity.tensors import Tensors
+from gradexplorer.capture.learning.updates import Updates
+from gradexplorer.capture.nan_guard import NonFiniteGradient
 from gradexplorer.capture.probe.prober import Prober
 from gradexplorer.capture.source.frames import Place, Stack
 from gradexplorer.capture.torch_api import internals
@@ -45,8 +47,9 @@ class Router:
         stack: Stack,
         gaps: Gaps,
         prober: Prober,
+        updates: Updates,
     ) -> None:
-        self._prober = prober
+        self._prober, self._updates = prober, updates
         self._calls, self._backwards, self._gradients = calls, backwards, gradients
         self._optimizers, self._functions, self._failures = optimizers, functions, failures
         self._loading = loading
@@ -75,6 +78,8 @@ class Router:
         if internals.inside_function():
             return self._inside_function(op, args, kwargs, caller)
         if handling == "get-grad":
+            if self._stack.describe(caller).housekeeping == "clear":
+                self._optimizers.cleared_by(caller)
             return lambda grad, error: None if error else gradients.read(args[0], grad, caller)
         if handling == "set-grad":
             gradients.assign(args[0], args[1] if len(args) > 1 else None, caller)
@@ -129,6 +134,8 @@ class Router:
         targets = _written_by(op, args, kwargs, arguments)
         early = targets or op.handling == "switch" or (op.cut and op.name.endswith("_"))
         inputs = calls.inputs(op, arguments, place, writes=True) if early else None
+        for target in targets:
+            self._updates.before_write(self._tensors.storages.of(target).leaf)
         asserts = "asserts-range" in op.traits and not all(t.is_cpu for t in arguments.tensors)
         if asserts:
             calls.fetch_figures(op, arguments, place)
@@ -171,8 +178,11 @@ class Router:
             taped = self._prober.before_call(op.name, op.function, args, kwargs, writes=False)
 
         def sequel(result: Any, error: BaseException | None) -> None:
-            failure = None if error is None else self._failures.raised(error, place.site, None)
+            failure = None
+            if error is not None and not isinstance(error, NonFiniteGradient):
+                failure = self._failures.raised(error, place.site, None)
             self._backwards.end(result, failure)
+            self._optimizers.backward_ended(place)
             if taped is not None and error is None:
                 self._prober.after_call(taped, result, None)
 

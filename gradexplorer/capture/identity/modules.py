@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
+from types import CodeType
 from typing import Any
 
 from torch import Tensor, nn
@@ -13,11 +16,13 @@ from torch import Tensor, nn
 from gradexplorer.capture.identity.shards import Shards
 from gradexplorer.capture.identity.tensors import Tensors, grad_fn_of
 from gradexplorer.capture.source.authors import author_of_class
+from gradexplorer.capture.source.sites import EACH, Sites
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import Leaf, Owner, Site
 from gradexplorer.operations.spelling import plain_name
 
 _SLICE = re.compile(r"\[[^][]*:[^][]*\]$")
+_FLAG = "requires_grad"
 _LONGEST_DERIVATION = 8  # operations
 
 
@@ -27,6 +32,8 @@ class KnownModule:
     path: str
     owner: Owner
     placement: Any
+    made_at: Site | None = None
+    located: bool = False  # `made_at` has been looked for
 
 
 class ModuleNames:
@@ -113,11 +120,45 @@ class ModuleNames:
                 self._adopt(module, path, Owner(name), "stray")
         return self._known[id(module)]
 
+    def locate(self, root: nn.Module, called_at: Site, sites: Sites) -> None:
+        """Look up the line that configures each of torch's layers in a model."""
+        # Each with the constructor or the file, and the variable, of the statement that makes it.
+        queue: list[tuple[nn.Module, Site | CodeType, str]] = []
+        queue.append((root, called_at, self._known[id(root)].path))
+        made: Counter[object] = Counter()
+        for module, near, variable in queue:
+            known, kind = self.find(module), type(module)
+            author = author_of_class(kind.__module__)
+            if known is None or known.located or author == "library":
+                continue
+            known.located, children = True, internals.children_of(module)
+            if author == "torch" and not children:
+                key = near, variable, kind.__name__
+                known.made_at, made[key] = sites.where_made(*key, made[key]), made[key] + 1
+            code = getattr(kind.__init__, "__code__", None) if author == "user" else None
+            for name, child in children.items():
+                if child is not None:
+                    queue.append((child, code, f"self.{name}") if code else (child, near, variable))
+
+    def false_thaws(self) -> Iterator[tuple[Leaf, str]]:
+        """Frozen parameters, each with an attribute that only looks like `requires_grad=True`."""
+        for known in list(self._known.values()):
+            module = known.reference()
+            if module is not None and vars(module).get(_FLAG) is True:
+                own = [self._leaves.find(p) for p in module.parameters() if not p.requires_grad]
+                yield from ((leaf, _FLAG) for leaf in own if leaf is not None)
+        for tensor, leaf in self._leaves.alive():
+            given = () if tensor.requires_grad else vars(tensor).items()
+            names = [name for name, value in given if value is True]
+            yield from ((leaf, name) for name in names and get_close_matches(_FLAG, names, 1, 0.8))
+
     def _distinct(self, name: str, module: nn.Module) -> str:
-        """Layers that a loop calls by one variable are numbered, from the second on."""
+        """Layers that a loop goes through get their places. Other namesakes are numbered."""
         alive = [other for other in self._namesakes.get(name, ()) if other() is not None]
         self._namesakes[name] = [*alive, weakref.ref(module)]
-        return f"{name}#{len(alive) + 1}" if alive else name
+        if EACH in name:
+            return name.replace(EACH, f"[{len(alive)}]")
+        return f"{name} ({len(alive) + 1})" if alive else name
 
     def _variable_of(self, module: nn.Module) -> str:
         names = (name for name, item in list(self._namespace.items()) if item is module)
@@ -151,13 +192,18 @@ class ModuleNames:
                     queue.append((child, path if name == wrapped else _join(path, name), placement))
 
     def _adopt_derived(self, module: nn.Module, path: str, owner: Owner) -> None:
-        """`self.w = nn.Parameter(...).to(device)` registers nothing, yet makes a parameter."""
+        """`self.w = nn.Parameter(...).to(device)` registers nothing, yet makes a parameter.
+
+        Nor is a plain tensor that requires grad registered.
+        """
         for name, item in vars(module).items():
-            if type(item) is Tensor and (source := _only_parameter_behind(item)) is not None:
-                leaf = self._leaves.of(source)
-                if leaf.owner is None and not leaf.module:
-                    leaf.name, leaf.module = _join(path, name), path
-                    leaf.owner, leaf.placement = owner, "derived"
+            if type(item) is not Tensor or not item.requires_grad:
+                continue
+            source = item if item.is_leaf else _only_parameter_behind(item)
+            leaf = None if source is None else self._leaves.of(source)
+            if leaf is not None and leaf.owner is None and not leaf.module:
+                leaf.name, leaf.module, leaf.owner = _join(path, name), path, owner
+                leaf.placement = "attribute" if source is item else "derived"
 
 
 def _only_parameter_behind(tensor: Tensor) -> Tensor | None:

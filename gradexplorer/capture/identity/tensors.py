@@ -13,6 +13,7 @@ from torch import Tensor
 
 from gradexplorer.capture.identity.leaves import Leaves, dtype_name, hold, is_parameter, shape_of
 from gradexplorer.capture.identity.nodes import Nodes
+from gradexplorer.capture.identity.origins import note_origin
 from gradexplorer.capture.identity.storages import Storages, Store, changed_unseen
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import SAMPLE_SIZE, Call, Leaf, Value
@@ -144,6 +145,7 @@ class Tensors:
         store.leaf = leaf
         if store.latest is not None and store.latest.call is not None:
             leaf.site, leaf.time = store.latest.call.site, store.latest.call.time
+            note_origin(leaf, store.latest.call)
 
 
 def is_small(tensor: Tensor) -> bool:

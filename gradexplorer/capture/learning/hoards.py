@@ -21,7 +21,8 @@ class Hoards:
     def __init__(self, trace: Trace, tensors: Tensors, sites: Sites) -> None:
         self._found, self._tensors, self._sites = trace.hoards, tensors, sites
         self._passes = 0
-        # Live values whose graph is spent: the pass that found each, and the steps that it holds.
+        self._born: dict[Value, int] = {}  # for each live value, the first pass that it outlived
+        # Live values whose graph is spent: that pass, and the steps that each holds.
         self._spent: dict[Value, tuple[int, int]] = {}
         self._collected: set[Site] = set()
 
@@ -30,12 +31,15 @@ class Hoards:
         if any(hoard.steps >= _MOST_STEPS for hoard in self._found):
             return
         earlier, flows = self._spent, backward.flows
-        live = [v for v in self._tensors.live_values() if v.node and v.node not in flows and v.call]
+        born = self._born = {
+            v: self._born.get(v, self._passes) for v in self._tensors.live_values() if v.node
+        }
+        live = [value for value in born if value.node not in flows and value.call]
         self._spent = {value: earlier[value] for value in live if value in earlier}
         for value in [value for value in live if value not in earlier][-_NEW_EACH_PASS:]:
             if _is_spent(value):
                 steps = 1 + _steps_behind(value, earlier)
-                self._spent[value] = self._passes, steps
+                self._spent[value] = born[value], steps
                 if steps >= FEWEST_STEPS:
                     self._note(value, steps, is_chain=True)
         if len(self._spent) >= FEWEST_STEPS:
@@ -59,7 +63,12 @@ class Hoards:
         site = value.call.site
         hoard = next((each for each in self._found if each.made_at is site), None)
         if hoard is None and len(self._found) < _MAX_HOARDS:
-            kept_at = None if is_chain or not site else self._sites.where_stored(site, value.name)
+            stored = (
+                site
+                and not is_chain
+                and self._sites.where_stored(site, value.call.scope, value.name)
+            )
+            kept_at = stored or None
             in_library = value.call.library_site is not None
             self._found.append(Hoard(value.name, site, kept_at, is_chain, in_library, steps))
         elif hoard is not None:

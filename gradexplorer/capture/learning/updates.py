@@ -1,4 +1,4 @@
-"""Measures what each step of an optimizer does to the weights.
+"""Measures what each update, by an optimizer or by hand, does to the weights.
 
 The weights are compared before and after, so it holds for any optimizer. Of a large parameter only
 a sample is copied. Parameters of one shape are reduced together, to save calls and kernels.
@@ -33,12 +33,14 @@ class _Alike:
     parameters: list[Tensor]
     groups: list[Group]
     before: Tensor  # a row for each
+    by_hand: bool = False
 
 
 class Updates:
     def __init__(self, leaves: Leaves, meter: Meter) -> None:
         self._leaves, self._meter = leaves, meter
         self._open: list[_Alike] = []
+        self._by_hand: dict[Leaf, Tensor] = {}  # each one's sample, before this step's writes
 
     def before_step(self, optimizer: Any, has_closure: bool) -> None:
         self._open = []
@@ -67,8 +69,29 @@ class Updates:
                 if after is not None and after.shape == alike.before.shape:
                     self._compare(alike, after, step)
 
+    def before_write(self, leaf: Leaf | None) -> None:
+        """A leaf whose gradient the program has fetched may be about to descend it by hand."""
+        if leaf is None or not (leaf.grad_handled and self._meter.full) or leaf in self._by_hand:
+            return
+        tensor = self._leaves.tensor_of(leaf)
+        if tensor is not None and _own_elements(tensor) is not None:
+            with internals.without_dispatch_modes(), torch.no_grad():
+                if (rows := _rows_of([tensor])) is not None:
+                    self._by_hand[leaf] = rows
+
+    def after_writes(self, step: Step) -> None:
+        written, self._by_hand = self._by_hand, {}
+        stepped = {leaf for event in step.updates if event.optimizer for leaf in event.leaves}
+        opened, self._open = self._open, []  # a closure's steps close inside the optimizer's
+        for leaf, before in written.items():
+            tensor = self._leaves.tensor_of(leaf)
+            if tensor is not None and leaf not in stepped and not leaf.source:
+                self._open.append(_Alike([tensor], [Group(None)], before, by_hand=True))
+        self.after_step(step)
+        self._open = opened
+
     def forget(self) -> None:
-        self._open = []
+        self._open, self._by_hand = [], {}
 
     def _compare(self, alike: _Alike, after: Tensor, step: Step) -> None:
         change = after.sub_(alike.before)
@@ -77,7 +100,8 @@ class Updates:
         owners: list[_Owner | None] = []
         for parameter, group in zip(alike.parameters, alike.groups, strict=True):
             leaf = self._leaves.of(parameter)
-            owners.append(None if parameter.grad is None else (leaf, step.state_of(leaf), group))
+            is_fed = alike.by_hand or parameter.grad is not None
+            owners.append((leaf, step.state_of(leaf), group) if is_fed else None)
         count = after.shape[1]
         self._meter.read(
             figures, partial(_fill, owners, count, alike.parameters[0].numel() > count)

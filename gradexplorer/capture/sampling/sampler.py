@@ -78,7 +78,7 @@ class Sampler:
             if self._due > self._rounds.count >= self._looking_until:
                 self._pause()
         elif self._gate.watching and self._rounds.between and self._rounds.count >= self._due:
-            self._resume()
+            (self._resume_at_next_module if self._gate.runs_backward() else self._resume)()
 
     def stop_counting(self) -> None:
         self._counter.stop()
@@ -97,17 +97,17 @@ class Sampler:
         if self._first_pause is None:
             return
         if self._gate.watching and isinstance(error, Exception) and not self._watcher.found:
-            self._gaps.not_observed(
+            self._gaps.missed(
                 f"The program raised in optimizer step {number:,}, which was only watched. "
                 f"To record it, run again with `start={number}`."
             )
         elif not self._has_sample and self._gate.watching and not self._watcher.found:
-            self._gaps.not_observed(
+            self._gaps.missed(
                 f"The run ended after {number:,} optimizer steps, before `start="
                 f"{self._schedule.start}`. Only its first steps were recorded in full."
             )
         elif unapplied > self._counter.usual:
-            self._gaps.not_observed(
+            self._gaps.missed(
                 f"The last {unapplied:,} backward calls led to no optimizer step, and so "
                 "were not checked."
             )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from torch import Tensor
@@ -13,6 +13,7 @@ from gradexplorer.capture.sampling.backward_counter import BackwardCounter, Watc
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.stats.norms import norms_of
 from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.torch_api.internals import is_halted
 from gradexplorer.model.trace import Backward, Event, Leaf, LeafState, Site, Stats, Step, Value
 
 _DRY_SPELL = 8  # updates with no gradient, or only zeros, for a parameter that has had a real one
@@ -67,7 +68,17 @@ class Watcher:
                 self._log.skip_steps(1)
             else:
                 self._log.add_watched(step, keep=step is broken, again=not own_calls)
+        gradients = {leaf: arrived.get(leaf) for leaf in self._leaves_of(optimizer.param_groups)}
+        halted = set(self._leaves_of(filter(is_halted, optimizer.param_groups)))
+        applied = list(filter(None, steps)) if own_calls else []
+        self._log.chains.add_watched(applied, gradients, halted, self._log.step.index - 1)
         return broken
+
+    def _leaves_of(self, groups: Iterable[dict[str, Any]]) -> Iterator[Leaf]:
+        for tensor in (p for group in groups for p in group["params"] if p.is_leaf):
+            leaf = self._leaves.of(tensor)
+            leaf.trainable = tensor.requires_grad
+            yield leaf
 
     def _note_dry_spells(self, starved: Iterable[Leaf], arrived: dict[Leaf, Stats]) -> None:
         for leaf in self._missed.keys() & arrived.keys() if self._missed else ():

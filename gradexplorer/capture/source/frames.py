@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from itertools import pairwise
 from types import CodeType, FrameType
 
 import torch
@@ -100,6 +102,18 @@ class Stack:
                 frames.append(frame)
             frame = frame.f_back
         return frames
+
+    def name_outside(self, frame: FrameType, site: Site) -> str:
+        """What this site calls, by the name that it had before helpers and loops gave it theirs."""
+        name = self.sites.looped_over(site, site.callee)
+        for inner, outer in pairwise(self.user_frames(frame)):
+            head = re.split(r"[.\[]", name)[0]
+            if head == "self" or inner.f_back is not outer or id(inner) in self._outer:
+                break
+            if not (given := self.sites.argument(self.sites.at(outer), inner.f_code, head)):
+                break
+            name = self.sites.looped_over(self.sites.at(outer), given) + name.removeprefix(head)
+        return name
 
     def frames_in_torch(self, frame: FrameType | None) -> list[FrameType]:
         """From this one up to the code that called torch."""

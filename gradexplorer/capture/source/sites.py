@@ -16,6 +16,7 @@ from gradexplorer.capture.source.cells import label_of
 from gradexplorer.capture.source.texts import Text, read_new_modules, text_of
 from gradexplorer.model.trace import Scope, Site
 
+EACH = "[]"  # ends the name of one of the things that a loop goes through
 _CONTEXT = 2
 _MAX_LINES = 12
 _MAX_TEXT = 400
@@ -97,20 +98,57 @@ class Sites:
         code = getattr(inspect.unwrap(function), "__code__", None)
         return code and self.line(code, code.co_firstlineno)
 
-    def where_stored(self, site: Site, name: str) -> Site | None:
-        """The next line of the file that puts this variable into a container, unseen by torch."""
-        lines = unseen.lines_that_store(self._tree_of(site), name)
+    def where_stored(self, site: Site, scope: Scope | None, name: str) -> Site | None:
+        """The next line that puts this variable, or what it is returned in, into a container."""
+        names = [name]
+        while scope and scope.site is site:  # the module that this site called
+            scope = scope.parent
+        while scope and scope.site and unseen.is_returned(self._syntax.get(site), names):
+            site, names, scope = scope.site, list(scope.site.targets), scope.parent
+        lines = [
+            line for each in names for line in unseen.lines_that_store(self._tree_of(site), each)
+        ]
         line = min((line for line in lines if line >= site.lineno), default=min(lines, default=0))
         return self._line(self._texts[site], line) if line else None
+
+    def where_set(self, site: Site, attribute: str) -> Site | None:
+        """The nearest line of the same file that sets this attribute."""
+        return self._nearest(site, unseen.lines_that_set(self._tree_of(site), attribute))
+
+    def where_made(self, near: Site | CodeType, variable: str, kind: str, nth: int) -> Site | None:
+        """The line that makes the nth layer of a kind, in a constructor or in the site's file."""
+        text = self._texts.get(near) if isinstance(near, Site) else text_of(near)
+        after = near.co_firstlineno if isinstance(near, CodeType) else 0
+        line = unseen.line_that_makes(text.tree, variable, after, kind, nth) if text else 0
+        return self._line(text, line) if text and line else None
+
+    def looped_over(self, site: Site, name: str) -> str:
+        """`layers[]` for the `layer` of a `for layer in layers` around the site, else the name."""
+        for node in _parents(self._syntax.get(site)):
+            for loop in [node] if isinstance(node, ast.For) else getattr(node, "generators", ()):
+                if _text(loop.target) == name and _variable(loop.iter)[-1:] not in ("", "]"):
+                    return _text(loop.iter) + EACH
+        return name
+
+    def argument(self, site: Site, code: CodeType, parameter: str) -> str:
+        """The variable that the call at this site passes for a parameter of the code that it runs."""
+        node, names = self._syntax.get(site), code.co_varnames[: code.co_argcount]
+        if not isinstance(node, ast.Call) or _called_name(node) != code.co_name:
+            return ""
+        if parameter not in names or any(isinstance(arg, ast.Starred) for arg in node.args):
+            return ""
+        given = dict(zip(names[names[0] in ("self", "cls") :], node.args, strict=False))
+        given |= {keyword.arg or "": keyword.value for keyword in node.keywords}
+        return _variable(given[parameter]) if parameter in given else ""
 
     def where_set_to_eval(self, site: Site) -> Site | None:
         """The nearest `.eval()` in the same file, for the module that this site calls."""
         return self._nearest(site, unseen.lines_of_eval(self._tree_of(site), site.callee))
 
-    def where_scheduled(self, site: Site) -> tuple[Site | None, Site | None]:
-        """Where a scheduler is made and stepped, in the file of this optimizer's step."""
-        made, stepped = unseen.lines_that_schedule(self._tree_of(site))
-        return self._nearest(site, made), self._nearest(site, stepped)
+    def where_scheduled(self, site: Site) -> list[Site | None]:
+        """Where a scheduler is made and stepped, and a rate written, in the file of this step."""
+        found = unseen.lines_that_schedule(self._tree_of(site))
+        return [self._nearest(site, lines) for lines in found]
 
     def _nearest(self, site: Site, lines: tuple[int, ...]) -> Site | None:
         line = min(lines, key=lambda line: abs(line - site.lineno), default=0)
@@ -138,6 +176,8 @@ class Sites:
         if node is not None:
             self._syntax[site], self._texts[site] = node, text
             read_names(site, node)
+            if isinstance(node, ast.BinOp) and (line := unseen.line_that_replaces(node)):
+                site.replaced_at = self._line(text, line)
             parent = _parent(node)
             if isinstance(parent, ast.Tuple) and isinstance(_parent(parent), ast.Return):
                 self._returned_as[site] = parent.elts.index(node), len(parent.elts)

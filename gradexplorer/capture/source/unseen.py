@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 _SCHEDULER = re.compile(r"(LR|Plateau|Restarts)$|schedule", re.IGNORECASE)
 _STORING = ("append", "appendleft", "extend", "add", "insert", "put", "update")
@@ -42,8 +43,8 @@ def lines_of_eval(tree: ast.AST | None, module: str) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=64)
-def lines_that_schedule(tree: ast.AST | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Those that make a scheduler of the learning rate, and those that step one."""
+def lines_that_schedule(tree: ast.AST | None) -> tuple[tuple[int, ...], ...]:
+    """Those that make a scheduler of the learning rate, that step one, and that write a rate."""
     nodes = list(ast.walk(tree)) if tree else []
     made = {
         ast.unparse(node.targets[0]): node.value.lineno
@@ -53,7 +54,80 @@ def lines_that_schedule(tree: ast.AST | None) -> tuple[tuple[int, ...], tuple[in
     }
     steps = {f"{name}.step" for name in made}
     calls = (node for node in nodes if isinstance(node, ast.Call))
-    return tuple(made.values()), tuple(c.lineno for c in calls if ast.unparse(c.func) in steps)
+    stepped = tuple(call.lineno for call in calls if ast.unparse(call.func) in steps)
+    stores = (n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store))
+    written = tuple(node.lineno for node in stores if getattr(node.slice, "value", "") == "lr")
+    return tuple(made.values()), stepped, written
+
+
+@lru_cache(maxsize=64)
+def lines_that_set(tree: ast.AST | None, attribute: str) -> tuple[int, ...]:
+    """To anything but False."""
+    return tuple(
+        node.lineno
+        for node in _assignments(tree)
+        if getattr(node.targets[0], "attr", "") == attribute
+        if getattr(node.value, "value", True) is not False
+    )
+
+
+def line_that_makes(tree: ast.AST | None, variable: str, after: int, kind: str, nth: int) -> int:
+    """In the statement that assigns the variable, or else the file's only one. 0 if unsure."""
+    own = [node for node in _assignments_by_name(tree).get(variable, ()) if node.lineno >= after]
+    inside = _constructions(own[0]).get(kind, []) if own and (after or len(own) == 1) else []
+    if nth < len(inside):
+        return inside[nth]
+    lines = set(inside or _constructions(tree).get(kind, []))
+    return lines.pop() if len(lines) == 1 else 0
+
+
+def line_that_replaces(expression: Any) -> int:
+    """The next that gives this expression's variable the value of another, as `total = part`."""
+    statement = getattr(expression, "parent", None)
+    if not isinstance(statement, ast.Assign):
+        return 0
+    later = _assignments_by_name(_function_of(statement)).get(ast.unparse(statement.targets[0]), [])
+    following = next((node for node in later if node.lineno > statement.lineno), None)
+    return following.lineno if following and isinstance(following.value, ast.Name) else 0
+
+
+def is_returned(node: ast.AST | None, names: list[str]) -> bool:
+    """Whether the function around the node returns one of these, alone or in a container."""
+    inside = ast.walk(_function_of(node)) if node else ()
+    results = [each.value for each in inside if isinstance(each, ast.Return) and each.value]
+    return any(name in names for name in _held_by(results))
+
+
+def _function_of(node: Any) -> ast.AST:
+    while not isinstance(node, ast.FunctionDef | ast.Module):
+        node = node.parent
+    return node
+
+
+def _assignments(tree: ast.AST | None) -> list[ast.Assign]:
+    found = (node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.Assign))
+    return sorted(found, key=lambda node: node.lineno)
+
+
+@lru_cache(maxsize=256)
+def _assignments_by_name(tree: ast.AST | None) -> dict[str, list[ast.Assign]]:
+    found: dict[str, list[ast.Assign]] = {}
+    for node in _assignments(tree):
+        target = node.targets[0]
+        for each in target.elts if isinstance(target, ast.Tuple) else [target]:
+            found.setdefault(ast.unparse(each), []).append(node)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _constructions(tree: ast.AST | None) -> dict[str, list[int]]:
+    """The lines of the calls, by the last name of what they call."""
+    calls = (node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.Call))
+    found: dict[str, list[int]] = {}
+    for call in sorted(calls, key=lambda call: call.lineno):
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+        found.setdefault(name, []).append(call.lineno)
+    return found
 
 
 def _held_by(expressions: list[ast.expr]) -> Iterator[str]:

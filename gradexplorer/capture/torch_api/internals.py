@@ -75,7 +75,13 @@ children_of: Callable[[nn.Module], dict[str, nn.Module | None]] = attrgetter("_m
 parameters_of: Callable[[nn.Module], dict[str, nn.Parameter | None]] = attrgetter("_parameters")
 buffers_of: Callable[[nn.Module], dict[str, Tensor | None]] = attrgetter("_buffers")
 # These hold the user's model under an attribute that is no part of its name.
-WRAPPED_AS = {"DistributedDataParallel": "module", "OptimizedModule": "_orig_mod"}
+WRAPPED_AS = {
+    "DistributedDataParallel": "module",
+    "DataParallel": "module",
+    "OptimizedModule": "_orig_mod",
+}
+LOAD_RESULT = private("nn.modules.module._IncompatibleKeys", "what a checkpoint leaves out")
+LOAD_CODE = nn.Module.load_state_dict.__code__
 
 
 def is_transformed() -> bool:
@@ -253,3 +259,8 @@ def hide_from_compiler(codes: Iterable[CodeType]) -> None:
                 pass
             finally:
                 frames.set_eval_frame(previous)
+
+
+def is_halted(group: dict[str, Any]) -> bool:
+    """Whether an optimizer's group has a learning rate of 0."""
+    return isinstance(rate := group.get("lr"), int | float) and not rate

@@ -12,8 +12,8 @@ from gradexplorer.diagnosis.analysis.evidence import (
     has_past,
     trains_in_eval_mode,
 )
-from gradexplorer.diagnosis.analysis.routes import UNLIKELY, Route, Routes
-from gradexplorer.diagnosis.analysis.terms import Term, partial_sums, terms_of
+from gradexplorer.diagnosis.analysis.roles import roles_of
+from gradexplorer.diagnosis.analysis.routes import UNLIKELY, UNTRACKED, Route, Routes
 from gradexplorer.model.dataflow import (
     ancestors,
     cut_of,
@@ -24,8 +24,9 @@ from gradexplorer.model.dataflow import (
     time_of,
 )
 from gradexplorer.model.finding import Anchor, Severity
-from gradexplorer.model.trace import Call, Leaf, Node, Scope, Value
+from gradexplorer.model.trace import Call, Leaf, Scope, Value
 from gradexplorer.operations import Trait, has
+from gradexplorer.operations.summands import Part
 
 # Added to a route from a loss that is not this leaf's, as in a GAN: more than any plain cut costs.
 _OTHER_PHASE = 15.0
@@ -182,61 +183,45 @@ def _harm(evidence: Evidence, each: BackwardPass, leaf: Leaf, route: Route) -> S
         asked = any(v.leaf is route.copy for p in evidence.passes for v in p.backward.inputs)
         awaits = leaf in evidence.stepped and not leaf.updates
         return "error" if awaits and (asked or route.copy.updates) else None
-    if _is_librarys_design(evidence, each, leaf, route):
-        return None
-    if leaf.updates and not leaf.passes:
-        return None  # it follows another model, by hand
+    role, arrived = evidence.shared(roles_of)[leaf], each.backward.arrived
     restarts = (value.leaf for value in route.path[route.position :] if value.leaf is not None)
-    if leaf not in evidence.held and any(other.grad_handled for other in restarts):
-        return None  # the gradient was wanted at the new leaf, as for a saliency map
-    fixed = _is_fixed_part(evidence, each, leaf, route)
-    if leaf in evidence.stepped:
-        trains_nothing = evidence.stepped.isdisjoint(each.backward.arrived)
-        if trains_nothing and route.is_target and route.cut.cause == "grad-mode":
-            return None  # the cut is meant, and the optimizer holds the wrong model
-        return "error" if trains_nothing else "note" if fixed else "warning"
-    trained = [other for other in each.backward.arrived if not _is_stand_in(each, other)]
-    if not trained and (leaf in evidence.held or not evidence.held):
+    if role == "follower" or (leaf not in evidence.held and any(x.grad_handled for x in restarts)):
+        return None  # or the gradient was wanted at the new leaf, as for a saliency map
+    if leaf in evidence.stepped and evidence.stepped.isdisjoint(arrived):
+        # If the cut is meant, the optimizer holds the wrong model.
+        return None if route.is_target and route.cut.cause == "grad-mode" else "error"
+    if all(is_stand_in(each, x) for x in arrived) and (leaf in evidence.held or not evidence.held):
         return "error"
-    if evidence.stepped or (evidence.held and leaf not in evidence.held) or fixed:
-        return "note"
-    own_model = leaf.owner is not None and all(other.owner is not leaf.owner for other in trained)
-    whole_model_off = route.cut.cause in ("grad-mode", "inference-mode") and route.before.leaf
-    return "note" if own_model and (route.is_target or whole_model_off) else "warning"
+    if role == "fixed":
+        return None if route.cut.library_site or route.call.library_site else "note"
+    return "note" if _looks_meant(evidence, each, leaf, route) else "warning"
 
 
-def _is_librarys_design(evidence: Evidence, each: BackwardPass, leaf: Leaf, route: Route) -> bool:
-    """A library holds a model fixed that no optimizer was given, such as DPO's reference."""
-    cut = route.cut
-    inside = route.call.library_site and (cut.by or cut.cause == "function")
-    trains = not evidence.held.isdisjoint(each.backward.arrived)
-    return bool(cut.library_site or inside) and trains and leaf not in evidence.held
-
-
-def _is_fixed_part(evidence: Evidence, each: BackwardPass, leaf: Leaf, route: Route) -> bool:
-    """Eval mode marks a backbone as fixed, unless the program shows that it should train."""
-    if not _stays_in_eval_mode(each, route.path[1].call):
-        return False
-    arrived = each.backward.arrived
+def _looks_meant(evidence: Evidence, each: BackwardPass, leaf: Leaf, route: Route) -> bool:
+    """Whether the cut is made as one makes it for a teacher or a backbone. That leaves a doubt."""
+    arrived, first = each.backward.arrived, route.path[1].call
     siblings = {other for other in arrived if other.is_parameter and other.owner is leaf.owner}
+    if leaf not in evidence.stepped and leaf.owner is not None and not siblings:
+        if route.is_target or (route.cut.cause in UNTRACKED and route.before.leaf):
+            return True
+    module, modes = module_of(first), (s for call in each.calls for s in scopes_of(call))
+    if (
+        module is None
+        or module.training
+        or any(s.name == module.name and s.training for s in modes)
+    ):
+        return False
     # A gradient by the input is for an explanation or an attack, which may well stop on purpose.
     is_training = leaf in evidence.held or all(other.is_parameter for other in arrived)
     if is_training and trains_in_eval_mode(each, siblings):
         return False
     # The user handed it to the optimizer: as a model of its own, or unaware of a library's cut.
-    by_library = route.cut.by and route.call.library_site
-    return not (leaf in evidence.stepped and (by_library or not siblings))
+    return not (
+        leaf in evidence.stepped and ((route.cut.by and route.call.library_site) or not siblings)
+    )
 
 
-def _stays_in_eval_mode(each: BackwardPass, call: Call | None) -> bool:
-    """A module that has since run in training mode is no fixed backbone."""
-    module = module_of(call)
-    if module is None or module.training:
-        return False
-    return not any(s.name == module.name and s.training for c in each.calls for s in scopes_of(c))
-
-
-def _is_stand_in(each: BackwardPass, leaf: Leaf) -> bool:
+def is_stand_in(each: BackwardPass, leaf: Leaf) -> bool:
     """Whether a leaf was made from a computed tensor only to give backward something to reach."""
     value = each.value_of(leaf)
     if value is None or leaf.grad_handled or leaf.updates or not has_past(value):
@@ -248,7 +233,7 @@ def _trainees(evidence: Evidence, each: BackwardPass) -> set[Leaf]:
     """The leaves whose gradient from this pass is put to use."""
     arrived, trainees = each.backward.arrived, evidence.stepped_after(each)
     if not trainees:
-        return {leaf for leaf in arrived if not _is_stand_in(each, leaf)}
+        return {leaf for leaf in arrived if not is_stand_in(each, leaf)}
     undecided = set(arrived) - trainees
     for event in evidence.after(each.time):
         if not undecided:
@@ -261,16 +246,16 @@ def _trainees(evidence: Evidence, each: BackwardPass) -> set[Leaf]:
 
 
 def _dead_terms(evidence: Evidence, each: BackwardPass) -> Iterator[HarmfulCut]:
-    terms = [term for root in each.backward.roots for term in terms_of(root)]
+    terms = each.summands
     if len(terms) < 2:
         return
     trainees = _trainees(evidence, each)
-    useful = _nodes_that_reach(each, trainees)
+    useful = each.nodes_that_reach(trainees)
     live = [term for term in terms if node_of(term.value) in useful]
     dead = [term for term in terms if node_of(term.value) not in useful and term.value.call]
     if not live or not dead:
         return
-    sums, dead_values = partial_sums(live), {term.value for term in dead}
+    sums, dead_values = {p.value for term in live for p in term.way}, {term.value for term in dead}
     in_live = ancestors(each.backward.roots, lambda v: has_past(v) and v not in dead_values)
     lines = set()
     for term in dead:
@@ -302,22 +287,12 @@ def _is_librarys_term(route: Route) -> bool:
     return made is not None and bool(sums) and all(call.library_site for call in sums)
 
 
-def _nodes_that_reach(each: BackwardPass, leaves: set[Leaf]) -> set[Node | None]:
-    reach: set[Node | None] = {leaf.node for leaf in leaves if leaf.node is not None}
-    for node in reversed(each.backward.flows):
-        # A reentrant checkpoint reaches its parameters through a pass of its own.
-        hidden = node.custom and node.call and any(v.leaf in leaves for v in node.call.inputs)
-        if hidden or any(following in reach for following, _ in node.next):
-            reach.add(node)
-    return reach
-
-
 def _has_another_use(each: BackwardPass, value: Value) -> bool:
     return sum(value in call.inputs for call in each.calls) > 1
 
 
 def _is_meant_constant(
-    evidence: Evidence, term: Term, route: Route, sums: set[Value], feeds_live_term: bool
+    evidence: Evidence, term: Part, route: Route, sums: set[Value], feeds_live_term: bool
 ) -> bool:
     cause, source = route.cut.cause, route.before
     if route.copy is not None or (feeds_live_term and not term.value.requires_grad):
@@ -329,8 +304,8 @@ def _is_meant_constant(
             return True  # straight-through: x + (q - x).detach()
     if term.value.requires_grad:
         return False
-    under_no_grad = cause in ("grad-mode", "inference-mode")
-    if term.is_scalar:
+    under_no_grad = cause in UNTRACKED
+    if term.value.size == 1:
         return term.subtracted and under_no_grad  # a baseline
     return term.subtracted or under_no_grad or cause == "discrete"
 

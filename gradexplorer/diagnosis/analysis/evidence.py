@@ -23,6 +23,8 @@ from gradexplorer.model.trace import (
     Value,
 )
 from gradexplorer.operations import has
+from gradexplorer.operations.fits import Fit, fits_of
+from gradexplorer.operations.summands import Part, summands_of
 
 T = TypeVar("T")
 MAX_CAUSES = 8  # of one kind in one pass: each costs a walk over the graph
@@ -46,6 +48,14 @@ class BackwardPass:
         found = {value.call for value in self.lineage if value.call and has_past(value)}
         return sorted(found, key=lambda call: call.time)
 
+    @cached_property
+    def summands(self) -> list[Part]:
+        return [part for root in self.backward.roots for part in summands_of(root)]
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        return fits_of(self.backward)
+
     @property
     def time(self) -> int:
         return self.backward.event.time
@@ -55,6 +65,15 @@ class BackwardPass:
         """The leaves that it was asked about, but that are not in its graph."""
         reached = set(self.backward.nodes)
         return [v.leaf for v in self.backward.inputs if v.leaf and v.leaf.node not in reached]
+
+    def nodes_that_reach(self, leaves: set[Leaf]) -> set[Node | None]:
+        reach: set[Node | None] = {leaf.node for leaf in leaves if leaf.node is not None}
+        for node in reversed(self.backward.flows):
+            # A reentrant checkpoint reaches its parameters through a pass of its own.
+            hidden = node.custom and node.call and any(v.leaf in leaves for v in node.call.inputs)
+            if hidden or any(following in reach for following, _ in node.next):
+                reach.add(node)
+        return reach
 
     def value_of(self, leaf: Leaf) -> Value | None:
         state = self.step.leaves.get(leaf)
@@ -67,6 +86,7 @@ class BackwardPass:
 
 class Evidence:
     def __init__(self, trace: Trace, steps: list[Step]) -> None:
+        self.is_whole = steps is trace.steps  # and not a few steps that are about to be dropped
         self.watched = [step for step in steps if step.watched]  # those whose norms went bad
         steps = [step for step in steps if not step.watched]
         self.trace, self.steps = trace, steps
@@ -84,6 +104,15 @@ class Evidence:
     @cached_property
     def events(self) -> list[tuple[Step, Event]]:
         return [(step, event) for step in self.steps for event in step.events]
+
+    @cached_property
+    def calls(self) -> list[tuple[Step, Call]]:
+        return [(step, call) for step in self.steps for call in step.calls]
+
+    @cached_property
+    def trained_on(self) -> set[Value]:
+        """All that flowed into any loss, tracked or not."""
+        return set(ancestors((root for p in self.passes for root in p.backward.roots), has_past))
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -151,6 +180,13 @@ class Evidence:
         """The exception that left the block, if it is this one."""
         failure = self.trace.failure
         return failure if failure is not None and failure.refusal == refusal else None
+
+
+def latest_passes(evidence: Evidence) -> list[BackwardPass]:
+    """The last of each line that calls backward, unless it was only kept from early in the run."""
+    passes = [each for each in evidence.completed if each.backward is each.step.backward]
+    late = (each for each in passes if 2 * each.step.index >= passes[-1].step.index)
+    return list({each.backward.event.site: each for each in late}.values())
 
 
 def typical_of(passes: list[BackwardPass]) -> list[BackwardPass]:

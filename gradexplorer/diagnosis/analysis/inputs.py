@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from gradexplorer.diagnosis.analysis.objective import is_in_model
-from gradexplorer.model.dataflow import ancestors
+from gradexplorer.model.dataflow import ancestors, is_in_model
 from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import has
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, in_eval_mode
-from gradexplorer.diagnosis.analysis.routes import Route
+from gradexplorer.diagnosis.analysis.routes import UNTRACKED, Route
 from gradexplorer.diagnosis.words import code, name_in
 from gradexplorer.model.dataflow import module_of, scopes_of
 from gradexplorer.model.trace import BY_OPTIMIZER, Call, Cut, CutCause
 from gradexplorer.operations import has
 
-UNTRACKED: tuple[CutCause, ...] = "grad-mode", "inference-mode"
 _NEAR = 5  # calls after a cut that still say what it was for, as in `.detach().cpu().numpy()`
 _BY_CAUSE: dict[CutCause, tuple[str, str]] = {
     "detach": (

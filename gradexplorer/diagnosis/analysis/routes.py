@@ -14,9 +14,10 @@ from dataclasses import dataclass, replace
 
 from gradexplorer.diagnosis.analysis.evidence import has_past, size_of
 from gradexplorer.model.dataflow import cut_of, path_to_root
-from gradexplorer.model.trace import Call, Cut, Leaf, Value
+from gradexplorer.model.trace import Call, Cut, CutCause, Leaf, Value
 from gradexplorer.operations import has
 
+UNTRACKED: tuple[CutCause, ...] = "grad-mode", "inference-mode"
 UNLIKELY = 20.0  # a route that costs this much passes through a target or an index
 
 # Only the order of these matters, and that no few of the small ones add up to UNLIKELY.

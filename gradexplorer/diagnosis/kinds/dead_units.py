@@ -2,13 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, latest_passes
 from gradexplorer.diagnosis.analysis.inputs import STANDARDISE, size_of_elements, unscaled_input
-from gradexplorer.diagnosis.analysis.objective import is_in_model
-from gradexplorer.diagnosis.analysis.progress import Progress, latest_passes, progress_of
+from gradexplorer.diagnosis.analysis.losses import progress_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule
 from gradexplorer.diagnosis.words import extent, operation, sentences
-from gradexplorer.model.dataflow import ancestors, leaves_behind, path_to_root
+from gradexplorer.model.dataflow import ancestors, is_in_model, leaves_behind, path_to_root
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.learning import STUCK_BATCHES, Units
 from gradexplorer.model.trace import Call, Value
@@ -17,13 +16,10 @@ from gradexplorer.operations import entry_of, has
 _FEWEST_UNITS, _FEWEST_ROWS = 8, 64  # rows over the batches: a live unit is idle for some
 _MOST, _NEARLY_ALL = 0.6, 0.85
 _SATURATED = 0.8  # of the elements
-_LEARNT = 0.4  # of what guessing scores: below it, the units that are left will do
-_SOLVED = 0.1  # likewise, for units that never had the chance to learn
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
-    last_of_each = {each.backward.event.site: each for each in latest_passes(evidence)}
-    for each in last_of_each.values():
+    for each in latest_passes(evidence):
         for call in each.calls:
             value = call.outputs[0] if call.outputs else None
             has_lasted = value and value.units and value.units.batches >= STUCK_BATCHES
@@ -56,7 +52,7 @@ def _is_hidden(each: BackwardPass, value: Value) -> bool:
 def _describe(
     evidence: Evidence, each: BackwardPass, call: Call, units: Units, state: str
 ) -> Fault:
-    progress = evidence.shared(progress_of)
+    progress = progress_of(evidence, each)
     value, raw = call.outputs[0], unscaled_input(call.inputs)
     at: Mark = call.site, f"these units are {state}"
     related: list[Mark] = []
@@ -79,17 +75,26 @@ def _describe(
             "If they were dead from the start, initialise the bias before it at 0. If they died in "
             "training, lower the learning rate, or use `leaky_relu`."
         )
-    enough = _LEARNT
+    is_born_so = False
     if raw is not None and state != "copies":
         cure, related = STANDARDISE, [(raw.site, "the data enters here")]
     elif (start := _bad_initialisation(evidence, call, state)) is not None:
         at, related = (start.site, "they start that way from here"), [at]
         # Loaded weights, or a steep factor before the activation, may be meant to do that.
-        if state == "saturated" and has(start, "random") and has(call.inputs[0].call, "layer"):
-            enough = _SOLVED
+        is_born_so = (
+            state == "saturated" and has(start, "random") and has(call.inputs[0].call, "layer")
+        )
     leaves = leaves_behind([value])
     is_plain = raw is not None or share >= _NEARLY_ALL
-    is_harmful = progress is not None and _does_harm(progress, state, is_plain, enough)
+    is_harmful = (
+        progress is not None
+        and progress.is_long_enough
+        and (
+            state == "copies"
+            or progress.has_stalled
+            or (is_plain and (is_born_so or not progress.has_learnt))
+        )
+    )
     return Fault(
         "warning" if is_harmful else "note",
         headline,
@@ -122,15 +127,6 @@ def _bad_initialisation(evidence: Evidence, like: Call, state: str) -> Call | No
         if is_set and weight.call and (state == "copies" or size_of_elements(weight)):
             return weight.call if weight.call.site else None
     return None
-
-
-def _does_harm(progress: Progress, state: str, is_plain: bool, enough: float) -> bool:
-    if not progress.is_long_enough:
-        return False
-    if state == "copies" or progress.has_stalled:
-        return True
-    has_learnt = progress.against_guessing is None or progress.against_guessing < enough
-    return is_plain and not has_learnt
 
 
 RULE = Rule(

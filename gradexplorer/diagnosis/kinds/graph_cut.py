@@ -9,11 +9,11 @@ from gradexplorer.diagnosis.analysis.cuts import (
 )
 from gradexplorer.diagnosis.analysis.evidence import Evidence, operand_of
 from gradexplorer.diagnosis.analysis.remedies import (
-    UNTRACKED,
     is_evaluation,
     is_rebound_update,
     remedy,
 )
+from gradexplorer.diagnosis.analysis.routes import UNTRACKED, Route
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark
 from gradexplorer.diagnosis.words import (
     code,
@@ -24,7 +24,7 @@ from gradexplorer.diagnosis.words import (
     sentences,
     subject,
 )
-from gradexplorer.model.dataflow import ancestors, cut_of, inputs_of, module_of
+from gradexplorer.model.dataflow import ancestors, cut_of, inputs_of, module_of, time_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import has
@@ -69,6 +69,26 @@ def _describe(evidence: Evidence, found: HarmfulCut) -> Fault:
     else:
         headline = f"{label} stops the gradient on its way to {names_of(lost)}"
         effect = "Other gradients still arrive, so nothing raises"
+    if found.symptom == "leaves" and (passed := _straight_through(route)) is not None:
+        made = name_of(passed, "its result")
+        why = f"{made} passes its gradient straight through to the other operand, as it is meant to"
+        cure = f"Keep that {label}. Give {names_of(lost)} a term of the loss, computed from the value that {made} stands for."
+        copies = (
+            c
+            for c in found.within.calls
+            if has(c, "loss", "subtracts") and c.time > time_of(passed)
+        )
+        term = next(
+            (
+                c
+                for c in copies
+                if passed in ancestors(c.inputs, lambda v: has(v.call, "transport"))
+            ),
+            None,
+        )
+        at, related = (
+            ((term, "this term uses the straight-through value"), [at]) if term else (at, related)
+        )
     guess = ""
     if (entry := route.inferred) is not None:
         guess = "Its way back into torch is inferred from the values and their order"
@@ -83,6 +103,15 @@ def _describe(evidence: Evidence, found: HarmfulCut) -> Fault:
     if route.is_checkpoint or route.cut.cause in UNTRACKED:
         fault.cause = "checkpoint" if route.is_checkpoint else "untracked"
     return fault
+
+
+def _straight_through(route: Route) -> Value | None:
+    """The `x + (q - x).detach()` that the route runs through."""
+    for gap, stopped, total in zip(route.path, route.path[1:], route.path[2:], strict=False):
+        is_form = has(gap.call, "subtracts") and cut_of(stopped) and has(total.call, "adds")
+        if is_form and not set(inputs_of(gap)).isdisjoint(inputs_of(total)):
+            return total
+    return None
 
 
 def _refused(evidence: Evidence) -> Iterator[Fault]:
@@ -223,7 +252,7 @@ RULE = Rule(
         or it succeeds while some parameters, or one term of the loss, train nothing.
 
         A cut is only reported if it does such harm. One that starves a model which no optimizer
-        holds, such as a teacher, is a note.
+        holds, such as a teacher, is a note. In a block that updates nothing, that is a doubt.
     """,
     location="cut the path or took the value out of torch; for grad mode, turned it off",
     example="""

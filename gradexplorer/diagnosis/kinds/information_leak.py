@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
-from gradexplorer.diagnosis.analysis.progress import has_stalled
-from gradexplorer.diagnosis.rule import Fault, Rule
+from gradexplorer.diagnosis.analysis.losses import has_stalled
+from gradexplorer.diagnosis.rule import Fault, Rule, configured_at
 from gradexplorer.diagnosis.words import counted, operation, sentences
 from gradexplorer.model.dataflow import leaves_behind, path_to_root
 from gradexplorer.model.finding import Anchor
@@ -16,7 +16,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
     for each in evidence.completed:
         for leak in each.backward.probe.leaks if each.backward.probe else ():
             fault = _describe(each, leak)
-            if has(leak.call, "constant-over-one") and not has_stalled(evidence):
+            if has(leak.call, "constant-over-one") and not has_stalled(evidence, each):
                 fault.severity = "note"  # some losses normalise over the batch on purpose
             if has(leak.call, "distribution") and leak.kind == "samples":
                 fault.symptoms = fault.explains
@@ -56,7 +56,7 @@ def _describe(each: BackwardPass, leak: Leak) -> Fault:
     path = path_to_root(focus, each.lineage) if focus else ()
     if leak.kind == "future" and (mask := _mask_on(path)) is not None:
         call, label = mask, "this mask leaves later positions open"
-    made = next((value.leaf.site for value in call.inputs if value.leaf), None)
+    made = configured_at(call)
     return Fault(
         "warning",
         headline,

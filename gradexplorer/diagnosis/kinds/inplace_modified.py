@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, operand_of, size_of
-from gradexplorer.diagnosis.rule import Fault, Rule
+from gradexplorer.diagnosis.rule import Fault, Rule, configured_at
 from gradexplorer.diagnosis.words import code, name_of, operation
 from gradexplorer.model.dataflow import ancestors, path_to_root
 from gradexplorer.model.finding import Anchor
@@ -95,9 +95,14 @@ def _overwritten(evidence: Evidence, each: BackwardPass, failure: Failure) -> Fa
         f"{by} overwrites {name}, which backward still needs",
         f"To compute its gradient, {operation(call)} saved {which}.",
         cure,
-        (writer.site, "overwritten here"),
+        (configured_at(writer), "overwritten here"),
         Anchor(each.step, writer.time, value, node, path),
-        [(call.site, "needed for the gradient of this"), (made, "made here"), raised],
+        [
+            (writer, "it runs here"),
+            (call.site, "needed for the gradient of this"),
+            (made, "made here"),
+            raised,
+        ],
     )
 
 
@@ -138,7 +143,7 @@ RULE = Rule(
         finding shows where it was made, overwritten and needed. In-place operations that torch
         refuses at once, such as on a leaf, are reported here too.
     """,
-    location="overwrote the tensor",
+    location="overwrote the tensor, or made the layer that did",
     example="""
           x = torch.randn(4, requires_grad=True)
           gate = x.sigmoid()

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gradexplorer.diagnosis.analysis.chains import spoilt
 from gradexplorer.diagnosis.analysis.evidence import MAX_CAUSES, BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.hazards import explain, operands
 from gradexplorer.diagnosis.analysis.non_finite import (
@@ -19,6 +20,7 @@ from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark
 from gradexplorer.diagnosis.watched_steps import watched_faults
 from gradexplorer.diagnosis.words import extent, names_of, number, operation, sentences
 from gradexplorer.model.finding import Anchor
+from gradexplorer.model.loss_scale import own_scale
 from gradexplorer.model.trace import Call, Leaf, Node, Site, Stats, Value
 from gradexplorer.operations import has
 
@@ -47,10 +49,11 @@ def check(evidence: Evidence) -> Iterator[Fault]:
         faults = list(
             _born_here(evidence, each, broken) if broken else _from_elsewhere(evidence, each)
         )
-        got_past = each.backward.scaled and all(leaf.last_finite > each.time for leaf in broken)
+        is_scaled = each.backward.scaled or own_scale(each.backward) > 1
+        got_past = is_scaled and all(leaf.last_finite > each.time for leaf in broken)
         for fault in faults if got_past else ():
             fault.severity = "note"
-            fault.why += " The GradScaler skipped that step, and later ones were finite."
+            fault.why += " The loss scaler skipped that step, and later ones were finite."
         yield from faults
         if faults and not got_past:
             return
@@ -129,7 +132,8 @@ def _cure_at_the_source(call: Call) -> str:
 def _born_here(evidence: Evidence, each: BackwardPass, broken: list[Leaf]) -> Iterator[Fault]:
     groups = _by_cause(each)
     # Once a scaler has backed off to 1, its factor is not what makes a gradient too large.
-    if each.backward.scale > 1 and not (groups and _cause(groups[0][0].call)):
+    is_skipped = own_scale(each.backward) > 1 and not _is_applied(evidence, each)
+    if (each.backward.scale > 1 or is_skipped) and not (groups and _cause(groups[0][0].call)):
         yield from _never_applied(evidence, each, groups)
         return
     for nodes in groups:
@@ -150,6 +154,11 @@ def _born_here(evidence: Evidence, each: BackwardPass, broken: list[Leaf]) -> It
             [backward_mark(each)],
             broken,
         )
+
+
+def _is_applied(evidence: Evidence, each: BackwardPass) -> bool:
+    """A scaler that is not torch's may call `step()` all the same, and leave the weights finite."""
+    return bool(each.step.updates and evidence.shared(spoilt))
 
 
 def _never_applied(
@@ -279,8 +288,8 @@ RULE = Rule(
         Hiding a bad value with `torch.where` or a mask does not hide its derivative.
         Causes that are independent of each other get a finding each.
 
-        An overflow that a GradScaler skips is not reported, unless it skips every step while its
-        scale falls 128-fold. Nor is the gradient at a proposal that a sampler then rejects.
+        An overflow that a loss scaler skips is not reported, unless torch's skips every step while
+        its scale falls 128-fold. Nor is the gradient at a proposal that a sampler then rejects.
     """,
     location="ran the forward operation whose derivative first went NaN or Inf",
     example="""

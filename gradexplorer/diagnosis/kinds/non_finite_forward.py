@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
+from gradexplorer.diagnosis.analysis.chains import spoilt
 from gradexplorer.diagnosis.analysis.evidence import Evidence
 from gradexplorer.diagnosis.analysis.hazards import explain, operands
 from gradexplorer.diagnosis.analysis.non_finite import (
@@ -14,7 +15,6 @@ from gradexplorer.diagnosis.analysis.non_finite import (
     is_mask,
     origins_of,
 )
-from gradexplorer.diagnosis.analysis.outcome import Outcome
 from gradexplorer.diagnosis.analysis.proposals import is_rejected
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule
 from gradexplorer.diagnosis.watched_steps import watched_faults
@@ -36,6 +36,11 @@ from gradexplorer.operations import has, precision_of
 
 _HUGE = 1e9  # a norm whose fourth power, as in a squared product, nears the limit of float32
 _ROUND = 3  # steps, in which each of a program's optimizers has had its turn
+_INITIALISE = "Initialise it, or load finite weights. `torch.empty` holds whatever was in memory."
+_START_OVER = (
+    "It was so before the block, which is most often the work of earlier training. Make the model "
+    "and its optimizer anew, and record the training from its start with `stop_on_nan=True`."
+)
 _UNMASK = "Keep the entries that the loss uses unmasked, or mask with a finite number."
 
 
@@ -59,12 +64,12 @@ def _spoilt_by_the_last_update(evidence: Evidence) -> Iterator[Fault]:
     """No forward pass follows it, to carry the NaN to a loss."""
     latest = (step for step in evidence.steps if step.index >= evidence.trace.step_count - _ROUND)
     updates = [] if evidence.watched else [(step, e) for step in latest for e in step.updates]
-    spoilt = Outcome(evidence.trace).spoilt if updates else []
+    broken = spoilt(evidence) if updates else []
     passes = [backward for step in evidence.trace.steps for backward in step.passes]
-    if not spoilt or any(is_broken(root) for backward in passes for root in backward.roots):
+    if not broken or any(is_broken(root) for backward in passes for root in backward.roots):
         return
     for step, update in reversed(updates):
-        leaves = [leaf for leaf in spoilt if leaf in update.leaves]
+        leaves = [leaf for leaf in broken if leaf in update.leaves]
         if leaves and not any(is_bad(state.grad) for state in step.leaves.values()):
             yield Fault(
                 "error",
@@ -73,6 +78,7 @@ def _spoilt_by_the_last_update(evidence: Evidence) -> Iterator[Fault]:
                 _mend_the_update(update.optimizer, leaves[0].dtype),
                 (update, "the weights are spoilt here"),
                 Anchor(step, update.time, node=leaves[0].node),
+                explains=broken,
             )
         if leaves:
             return
@@ -162,9 +168,7 @@ def _describe(step: Step, path: tuple[Value, ...], symptom: Mark) -> Fault:
         why = sentences(", ".join(filter(None, (f"{name} is {trouble(stats)}", rows(origin)))))
         cure = "Drop those samples or fill the gaps, as with `torch.nan_to_num`."
         if origin.leaf is not None and origin.leaf.is_parameter:
-            cure = (
-                "Initialise it, or load finite weights. `torch.empty` holds whatever was in memory."
-            )
+            cure = _INITIALISE if origin.leaf.time else _START_OVER
             at, cause = (origin.leaf.site or at[0], "created here"), ""
         elif is_mask(origin):
             cure = _UNMASK

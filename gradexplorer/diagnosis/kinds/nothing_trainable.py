@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from gradexplorer.diagnosis.analysis.constant_loss import constant_loss
 from gradexplorer.diagnosis.analysis.cuts import find_cuts, meant_to_train, roots_without_graph
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, first_use, is_guard
-from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark
+from gradexplorer.diagnosis.analysis.roles import roles_of
+from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark, graded
 from gradexplorer.diagnosis.words import agree, listing, loss_name, name_of, names_of, subject
 from gradexplorer.model.dataflow import path_to_root, time_of
 from gradexplorer.model.finding import Anchor
@@ -29,6 +30,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
             yield _loss_without_leaves(evidence, each)
     yield from _idle_optimizers(evidence)
     yield from _read_of_untracked(evidence)
+    yield from _never_thawed(evidence)
 
 
 def _switched_on_late(evidence: Evidence, each: BackwardPass) -> Iterator[Fault]:
@@ -181,6 +183,23 @@ def _idle_optimizers(evidence: Evidence) -> Iterator[Fault]:
                 break
 
 
+def _never_thawed(evidence: Evidence) -> Iterator[Fault]:
+    """An optimizer holds it beside others that train, and the program meant it to train too."""
+    roles = evidence.shared(roles_of)
+    frozen = [
+        x for x in evidence.leaves if roles[x] == "trained" and not (x.trainable or x.updates)
+    ]
+    if frozen and evidence.completed and any(leaf.updates for leaf in evidence.held):
+        fault = _frozen(evidence.completed[-1], frozen, "")
+        fault.headline = f"{subject(frozen, 'is', 'are')} in an optimizer, but frozen throughout"
+        fault.help += " If that is meant, leave it out of the optimizer."
+        if line := next((leaf.false_thaw for leaf in frozen if leaf.false_thaw), None):
+            fault.why += " Torch ignores this attribute, so setting it thaws nothing."
+            fault.at, fault.related = (line, "this has no effect"), [fault.at]
+        fault.last_resort = True
+        yield graded(fault, line or any(not leaf.is_parameter for leaf in frozen))
+
+
 def _read_of_untracked(evidence: Evidence) -> Iterator[Fault]:
     for _, event in evidence.events:
         if event.kind != "read" or event.leaves or not event.values or is_guard(event):
@@ -203,7 +222,9 @@ RULE = Rule(
         The tensors that should get a gradient did not require one when they were used. They were
         frozen, made without `requires_grad`, or given the flag only after the forward pass.
 
-        A model that is partly frozen is not reported while something else in it trains.
+        A frozen weight that an optimizer holds is reported if the program tried to thaw it with an
+        attribute that torch ignores, or if it is no parameter. It is a doubt if it is one of a few
+        frozen layers on top of those that train. A frozen backbone is taken to be meant.
     """,
     location="froze the weights, made them without the flag, or used them before they had it",
     example="""
@@ -213,9 +234,7 @@ RULE = Rule(
           model(torch.randn(8, 4)).square().mean().backward()
     """,
     blind_spots=(
-        "A layer frozen by mistake while others in the same optimizer train.",
-        "A misspelt attempt to thaw, such as `layer.requires_grad = True` on a module. The "
-        "finding points at the line that froze it.",
+        "First layers that are frozen by mistake, while the later ones train.",
         "A backward hook that is given None, because its module's input does not require grad.",
         "With no parameter and no optimizer, which tensor should train is a guess.",
     ),

@@ -1,39 +1,83 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
-from gradexplorer.diagnosis.analysis.objective import Fit, fits_behind, maker_of
-from gradexplorer.diagnosis.analysis.progress import ENOUGH_UPDATES, against_guessing, latest_passes
-from gradexplorer.diagnosis.rule import Fault, Rule
+from gradexplorer.diagnosis.analysis.losses import LEARNT, Progress, objectives_of
+from gradexplorer.diagnosis.rule import Fault, Rule, graded
 from gradexplorer.diagnosis.words import code, number, sentences
 from gradexplorer.model.dataflow import ancestors, leaves_behind
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import LossTerm
+from gradexplorer.model.trend import Trend
 from gradexplorer.operations import has
+from gradexplorer.operations.fits import against_guessing, fits_of, maker_of
+from gradexplorer.operations.summands import loss_terms
 
 _SWAMPED = 30  # times its own gradient, in the first probes, before the terms come to balance
 _EARLY = 3  # probes
-_UNLEARNT = 0.6  # of what guessing scores
 _SMALL_WEIGHT = 0.02  # of the other term's: the writer asked for it to count for little
+_GIVEN_UP = 3  # times its first value
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
-    passes = [each for each in latest_passes(evidence) if each.backward.terms]
-    for each in {each.backward.event.site: each for each in passes}.values():
-        terms = [term for term in each.backward.terms if term.shares]
-        updates = max((leaf.updates for leaf in each.backward.arrived), default=0)
-        if len(terms) < 2 or updates < ENOUGH_UPDATES:
+    for progress in evidence.shared(objectives_of).values():
+        if progress.is_long_enough and progress.passes and len(progress.objective.terms) > 1:
+            yield from list(_swamped(progress, progress.passes[-1])) or _rising(progress)
+
+
+def _swamped(progress: Progress, each: BackwardPass) -> Iterator[Fault]:
+    terms = [term for term in each.backward.terms if term.shares]
+    strong = max(terms, key=_early_share, default=None)
+    for weak in terms:
+        if strong is None or _early_share(strong) <= _SWAMPED * _early_share(weak):
             continue
-        strong = max(terms, key=_early_share)
-        for weak in terms:
-            if _early_share(strong) > _SWAMPED * _early_share(weak):
-                score = against_guessing(_fits_over_time(passes, weak))
-                left = _left_of_condition(evidence, weak) if score is None else None
-                if score is not None and score > _UNLEARNT:
-                    yield _describe(each, strong, weak, f"{score:.0%} of what guessing scores")
-                elif left is not None and left > _UNLEARNT and _is_needed(each, strong, weak):
-                    yield _describe(each, strong, weak, f"{left:.0%} of its first value")
+        score, curve = _score_of(progress, weak), progress.objective.terms.get(weak.site)
+        left = curve.last / curve.first if curve and curve.first and _is_condition(weak) else 0
+        if score is not None and score > LEARNT:
+            yield _describe(each, strong, weak, f"{score:.0%} of what guessing scores")
+        elif score is None and left > LEARNT and _is_needed(each, strong, weak):
+            yield _describe(each, strong, weak, f"{left:.0%} of its first value")
+
+
+def _rising(progress: Progress) -> Iterator[Fault]:
+    """A regulariser grows as the model learns. A term with data of its own should not."""
+    latest = {t.site: (each, t) for each in progress.passes for t in loss_terms(each.backward)}
+    work = {site: _layers_of(term) for site, (_, term) in latest.items()}
+    for site, (each, term) in latest.items() if progress.has_to_fall else ():
+        curve, score = progress.objective.terms.get(site), _score_of(progress, term)
+        if (
+            curve is None
+            or not (trend := Trend(curve)).has_risen
+            or not 0 < _GIVEN_UP * trend.early < trend.late
+        ):
+            continue
+        is_apart = work[site] and all(
+            work[site].isdisjoint(work[other]) for other in work if other is not site
+        )
+        if (is_apart and score is None) or (score or 0) > LEARNT:
+            name, factor = (
+                code(term.name),
+                10 ** round(math.log10(trend.late / trend.early) / 2 + 0.5),
+            )
+            fault = Fault(
+                "warning",
+                f"{name} keeps rising, as the other terms outweigh it",
+                f"It went from {number(trend.early)} to {number(trend.late)}, while {progress}.",
+                f"Give {name} more weight: multiply it by about {factor:,}.",
+                (term.joined, "it is added here"),
+                Anchor(each.step, term.joined.time, term.value, path=term.parts),
+                [(term.value.call, "this term rises")],
+            )
+            yield from [graded(fault, not trend.pace)] * (not progress.trend.has_risen)
+
+
+def _layers_of(term: LossTerm) -> set[object]:
+    behind = ancestors(
+        term.parts, lambda value: value.node is not None and not has(value.call, "differentiates")
+    )
+    return {value.call for value in behind if has(value.call, "layer")}
 
 
 def _early_share(term: LossTerm) -> float:
@@ -41,21 +85,23 @@ def _early_share(term: LossTerm) -> float:
     return sum(early) / len(early)
 
 
-def _fits_over_time(passes: list[BackwardPass], like: LossTerm) -> list[Fit]:
+def _score_of(progress: Progress, term: LossTerm) -> float | None:
     """Only a term with targets has something to learn. A regulariser may well count for little."""
-    terms = (term for each in passes for term in each.backward.terms if term.name == like.name)
-    return [fit for term in terms for fit in fits_behind(term.parts) if not fit.target.node]
+    alike = (
+        (p.backward, t)
+        for p in progress.passes
+        for t in loss_terms(p.backward)
+        if t.site is term.site
+    )
+    fits = (fit for backward, each in alike for fit in fits_of(backward, each.parts))
+    return against_guessing([fit for fit in fits if not fit.target.node])
 
 
-def _left_of_condition(evidence: Evidence, term: LossTerm) -> float | None:
-    """Of its first value, if it asks an output to equal a constant, as at a boundary."""
+def _is_condition(term: LossTerm) -> bool:
+    """Whether it asks an output to equal a constant, as at a boundary."""
     behind = ancestors(term.parts, lambda value: not has(value.call, "layer"))
     gaps = (v.call for v in behind if v.call and has(v.call, "subtracts", "distance"))
-    if not any(has(maker_of(source).call, "layer") for gap in gaps for source in gap.inputs):
-        return None
-    figures = (period.figures for period in evidence.trace.history.periods)
-    first = next((each[name] for each in figures if (name := f"term {term.name}") in each), None)
-    return term.amount / first if first and term.amount else None
+    return any(has(maker_of(source).call, "layer") for gap in gaps for source in gap.inputs)
 
 
 def _is_needed(each: BackwardPass, strong: LossTerm, condition: LossTerm) -> bool:
@@ -65,11 +111,7 @@ def _is_needed(each: BackwardPass, strong: LossTerm, condition: LossTerm) -> boo
     derived = {inner.roots for inner in each.step.passes if inner.create_graph}
     behind = ancestors(strong.parts, lambda value: not has(value.call, "layer"))
     is_equation = any(value.call and value.call.inputs in derived for value in behind)
-    return is_equation and not any(_has_targets(term) for term in each.backward.terms)
-
-
-def _has_targets(term: LossTerm) -> bool:
-    return any(not fit.target.node for fit in fits_behind(term.parts))
+    return is_equation and all(fit.target.node for fit in each.fits)
 
 
 def _is_auxiliary(strong: LossTerm, weak: LossTerm) -> bool:
@@ -78,7 +120,7 @@ def _is_auxiliary(strong: LossTerm, weak: LossTerm) -> bool:
 
 def _describe(each: BackwardPass, strong: LossTerm, weak: LossTerm, state: str) -> Fault:
     ratio = _early_share(strong) / _early_share(weak)
-    is_meant = _is_auxiliary(strong, weak) and bool(fits_behind(strong.parts))
+    is_meant = _is_auxiliary(strong, weak) and bool(fits_of(each.backward, strong.parts))
     large, small = code(strong.name), code(weak.name)
     cure = (
         "Put both on one scale: sum both or average both, and standardise their targets. "
@@ -111,8 +153,8 @@ RULE = Rule(
     meaning="""
         On the parameters that they share, one term of the loss starts with over 30 times the
         gradient of a term that has targets, and that term then learns little more than guessing.
-        It needs `probe=True`. A regulariser with a tiny gradient is not reported, but a boundary
-        condition that stays unmet is.
+        That needs `probe=True`. Without it, a term is reported if it has targets or inputs of its own,
+        as a boundary condition has, and has risen to three times its first value. A regulariser is not.
     """,
     location="adds the terms",
     example="""
@@ -131,7 +173,8 @@ RULE = Rule(
     blind_spots=(
         "A swamped term without targets or a constant to meet looks like a mild regulariser. Its "
         "share of the gradient is in the details.",
-        "Terms that are added inside a tensor of two or more dimensions, or backpropagated apart.",
+        "Terms that are added inside a tensor of two or more dimensions.",
+        "The shares of terms that are backpropagated apart.",
     ),
     explains=("update-size", "dead-units"),
     needs_probe=True,

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from gradexplorer.diagnosis.analysis.chains import branches
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, first_use
+from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, about
 from gradexplorer.diagnosis.words import agree, operation, sentences, subject
-from gradexplorer.model.dataflow import module_of
 from gradexplorer.model.finding import Anchor, Severity
 from gradexplorer.model.trace import Leaf
-from gradexplorer.operations import has
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
@@ -39,41 +39,31 @@ def _never_in_a_graph(evidence: Evidence, passes: list[BackwardPass]) -> Iterato
     for leaf in evidence.starved:
         belongs = leaf.owner in training or leaf in evidence.stepped or leaf in evidence.wanted
         if belongs and not (leaf.in_graph or leaf.updates):
-            groups.setdefault((leaf.site, _severity(evidence, leaf)), []).append(leaf)
+            is_meant = evidence.shared(roles_of)[leaf] != "trained" or _may_be_spare(evidence, leaf)
+            severity: Severity = "note" if is_meant and leaf not in evidence.wanted else "warning"
+            groups.setdefault((leaf.site, severity), []).append(leaf)
     for (_, severity), leaves in groups.items():
         if first := next((each for each in passes if leaves[0] in each.step.leaves), None):
             yield about(leaves, partial(_unused, first, severity))
 
 
-def _severity(evidence: Evidence, leaf: Leaf) -> Severity:
-    if leaf in evidence.wanted:
-        return "warning"
-    if evidence.held and leaf not in (evidence.stepped or evidence.held):
-        return "note"
-    if leaf.placement in ("library", "dict") or (_in_eval(leaf) and leaf not in evidence.stepped):
-        return "note"
-    if leaf.placement == "list" and evidence.shared(_path_varies):
-        return "note"
-    return "warning"
+def _may_be_spare(evidence: Evidence, leaf: Leaf) -> bool:
+    """Whether another batch, mode or phase may well use it. That leaves a doubt."""
+    if leaf not in evidence.stepped and (evidence.stepped or _in_eval(leaf)):
+        return True
+    comes_and_goes = leaf.placement == "list" and (
+        evidence.shared(branches) or evidence.shared(_varies)
+    )
+    return comes_and_goes or leaf.placement in ("library", "dict")
 
 
 def _in_eval(leaf: Leaf) -> bool:
     return leaf.owner is not None and not leaf.owner.training
 
 
-def _path_varies(evidence: Evidence) -> bool:
-    """Whether another batch may well use other layers."""
-    used: dict[object, set[frozenset[Leaf]]] = {}
-    for each in evidence.completed:
-        parameters = frozenset(leaf for leaf in each.backward.arrived if leaf.is_parameter)
-        used.setdefault(each.backward.event.site, set()).add(parameters)
-    return any(len(sets) > 1 for sets in used.values()) or any(
-        (has(call, "branches") or (has(call, "branches-alone") and len(call.inputs) == 1))
-        and call.inputs
-        and module_of(call)
-        for step in evidence.steps
-        for call in step.calls
-    )
+def _varies(evidence: Evidence) -> bool:
+    reached = (leaf for leaf in evidence.leaves if leaf.placement == "list" and leaf.passes)
+    return len({leaf.passes for leaf in reached}) > 1
 
 
 def _unused(each: BackwardPass, severity: Severity, leaves: list[Leaf]) -> Fault:
@@ -127,8 +117,8 @@ RULE = Rule(
         and no cut explains it. Its layer never ran, or its result never reached the loss. Under
         DistributedDataParallel, one step without it is enough to raise.
 
-        It is a note where that is often meant: in a library's model, in a `ModuleDict`, in a
-        `ModuleList` whose path depends on the data, and outside the optimizer.
+        It is only a doubt in a `ModuleDict`, and in a `ModuleList` whose path depends on the data.
+        A spare part of a library's model, or one outside the optimizer, is a plain note.
     """,
     location="created the parameter, else called backward",
     example="""

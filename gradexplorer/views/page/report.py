@@ -74,7 +74,7 @@ class ReportView:
         report = self._report
         return {
             "verdict": str(report.verdict),
-            "summary": list(report.verdict.summary),
+            "checks": [(each.name, each.result, each.detail) for each in report.verdict.checks],
             "healthy": report.verdict.level == "healthy",
             "remarks": " ".join(report.verdict.remarks),
             "findings": [self._finding(*numbered) for numbered in enumerate(report.findings)],

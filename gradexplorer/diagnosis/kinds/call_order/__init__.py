@@ -41,7 +41,7 @@ RULE = Rule(
         The explorer shows the calls on a timeline, with the misplaced one marked.
 
         An update by hand that makes a new tensor and drops it, as `p = p - rate * p.grad` does in
-        a loop over the parameters, counts as a missing step.
+        a loop over the parameters, counts as a missing step. So does one that goes into a clone.
 
         Accumulating several backward calls for one step is not reported.
     """,
@@ -60,7 +60,7 @@ RULE = Rule(
         "A backward call that was only meant for an input's gradient, as in an attack, but also "
         "adds to the next update. It looks like training on both losses.",
         "Steps that come at the wrong batches of an accumulation, if each has new gradients.",
-        "Clipping written by hand, and the order of a scheduler's `step()`.",
+        "When clipping by hand takes place, and the order of a scheduler's `step()`.",
     ),
     explains=("unused-parameter",),
     spoils_weights=True,

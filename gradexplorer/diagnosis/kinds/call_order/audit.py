@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gradexplorer.diagnosis.analysis.evidence import Evidence
-from gradexplorer.diagnosis.kinds.call_order.ledger import Entry, replay
+from gradexplorer.diagnosis.kinds.call_order.ledger import Posting, postings_of
 from gradexplorer.diagnosis.rule import Fault, Mark
 from gradexplorer.model.finding import Anchor, Severity
 from gradexplorer.model.trace import Backward, Event, Leaf
@@ -16,10 +16,10 @@ _AROUND = 5  # events on each side of the misplaced one
 class Audit:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.entries = list(replay(evidence))
+        self.entries = list(postings_of(evidence))
         self.passes: dict[Event, Backward] = {p.backward.event: p.backward for p in evidence.passes}
 
-    def of(self, kind: str) -> list[Entry]:
+    def of(self, kind: str) -> list[Posting]:
         return [entry for entry in self.entries if entry.event.kind == kind]
 
     def between(self, start: Event, end: Event) -> list[Event]:

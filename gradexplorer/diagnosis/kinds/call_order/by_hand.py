@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gradexplorer.diagnosis.kinds.call_order.audit import Audit
 from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import names_of, subject
-from gradexplorer.model.dataflow import ancestors, cut_of
+from gradexplorer.model.dataflow import ancestors, cut_of, inputs_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Call, Leaf, Site, Step, Value
 from gradexplorer.operations import has
@@ -23,7 +23,7 @@ def discarded_updates(audit: Audit) -> Iterator[Fault]:
     }
     if not still:
         return
-    calls = [(step, call) for step in evidence.steps for call in step.calls]
+    calls = evidence.calls
     used = {value for _, call in calls for value in call.inputs}
     lines: defaultdict[Site | None, list[tuple[Step, Call, Leaf]]] = defaultdict(list)
     for step, call in calls:
@@ -35,14 +35,24 @@ def discarded_updates(audit: Audit) -> Iterator[Fault]:
         if site is None or not repeats or any(c.outputs[0] in used for _, c, _ in updates):
             continue
         step, call, _ = updates[0]
+        views = ancestors(call.inputs[:1], lambda v: v.leaf is None and has(v.call, "transport"))
+        copies = (
+            v.call
+            for v in views
+            if not v.leaf and v.call and v.memory is not inputs_of(v)[0].memory
+        )
+        copy = next(copies, None) if call.op.endswith("_") else None
         yield Fault(
             "warning",
-            f"the update of {names_of(leaves)} is computed, but never stored",
-            "This makes a new tensor, which nothing uses. "
-            f"{subject(leaves, 'is', 'are')} the same in every step.",
-            "Change the weight in place, under `torch.no_grad()`: `weight -= rate * weight.grad`.",
-            (site, "the result is dropped"),
+            f"the update of {names_of(leaves)} "
+            + ("goes into a copy" if copy else "is computed, but never stored"),
+            f"Nothing uses the result, and {subject(leaves, 'is', 'are')} the same in every step.",
+            "Update the weight itself, or its `.detach()`, which shares its memory."
+            if copy
+            else "Change the weight in place, under `torch.no_grad()`: `weight -= rate * weight.grad`.",
+            (copy, "the copy is made here") if copy else (site, "the result is dropped"),
             Anchor(step, call.time),
+            [(site, "this changes the copy")],
         )
 
 

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from gradexplorer.diagnosis.analysis.evidence import is_guard
 from gradexplorer.diagnosis.analysis.non_finite import is_bad
 from gradexplorer.diagnosis.kinds.call_order.audit import Audit, touching
-from gradexplorer.diagnosis.kinds.call_order.ledger import Entry
+from gradexplorer.diagnosis.kinds.call_order.ledger import Posting
 from gradexplorer.diagnosis.rule import Fault, Mark
 from gradexplorer.diagnosis.words import names_of
-from gradexplorer.model.trace import Event, Leaf, Value
+from gradexplorer.model.dataflow import leaves_behind
+from gradexplorer.model.trace import Backward, Event, Leaf, Value
 from gradexplorer.operations import has
+from gradexplorer.operations.fits import fits_of
+from gradexplorer.operations.summands import summands_of
 
 
 def not_cleared(audit: Audit) -> Iterator[Fault]:
@@ -117,6 +120,8 @@ def leaked_between_optimizers(audit: Audit) -> Iterator[Fault]:
             if first.site is last.site or not others or not set(last.leaves) <= set(first.leaves):
                 continue
             leaves = entry.accounts[account]
+            if _fits_data(audit.passes[first], leaves):
+                continue  # that loss is theirs too, and the two are summed on purpose
             text = (
                 "gradients of one loss leak into another optimizer's step",
                 f"An earlier `backward()`, meant for another optimizer, also reached "
@@ -127,7 +132,15 @@ def leaked_between_optimizers(audit: Audit) -> Iterator[Fault]:
             yield audit.fault("warning", text, last, "summed with the other loss's", related)
 
 
-def _held_a_gradient(entry: Entry, leaves: list[Leaf]) -> bool:
+def _fits_data(backward: Backward, leaves: list[Leaf]) -> bool:
+    """Whether all that it sent them is from data that they help to predict. A rival's is not."""
+    targets = {fit.result: fit.target.stats for fit in fits_of(backward) if not fit.target.node}
+    summands = (part.value for root in backward.roots for part in summands_of(root))
+    sent = [targets.get(v) for v in summands if not set(leaves).isdisjoint(leaves_behind([v]))]
+    return all(stats is not None and stats.min != stats.max for stats in sent)
+
+
+def _held_a_gradient(entry: Posting, leaves: list[Leaf]) -> bool:
     before = (entry.step.leaves[leaf].before for leaf in leaves if leaf in entry.step.leaves)
     return any(stats is not None and stats.health != "zero" for stats in before)
 
@@ -152,7 +165,7 @@ def _read_each_time(audit: Audit, earlier: Event, event: Event, leaves: list[Lea
     return audit.first_after(event, lambda e: e.site is first.site and e.leaves)
 
 
-def _read_as_new(audit: Audit, earlier: Event, entry: Entry, leaves: list[Leaf]) -> Event | None:
+def _read_as_new(audit: Audit, earlier: Event, entry: Posting, leaves: list[Leaf]) -> Event | None:
     """An input's gradient is taken and used, and later that of another computation is read.
 
     A program that goes on to use the first result with the second knows of the sum.

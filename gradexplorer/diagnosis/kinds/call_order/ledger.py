@@ -1,4 +1,4 @@
-"""Replays what the program did with each leaf's `.grad`, event by event."""
+"""Follows what the program did with each leaf's `.grad`, event by event."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Account(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class Posting:
     """An event, and the accounts of its leaves just before it."""
 
     step: Step
@@ -36,7 +36,7 @@ class Entry:
         return [account for account in self.accounts if account.status in statuses]
 
 
-def replay(evidence: Evidence) -> Iterator[Entry]:
+def postings_of(evidence: Evidence) -> Iterator[Posting]:
     accounts: dict[Leaf, Account] = {}
     unknown, previous = Account(), -1
     for step in evidence.steps:
@@ -44,7 +44,7 @@ def replay(evidence: Evidence) -> Iterator[Entry]:
             accounts = {}
         previous = step.index
         for event in step.events:
-            entry = Entry(step, event)
+            entry = Posting(step, event)
             for leaf in (*event.leaves, *event.missing):
                 entry.accounts.setdefault(accounts.get(leaf, unknown), []).append(leaf)
             yield entry
@@ -63,7 +63,10 @@ def _after(account: Account, event: Event) -> Account:
             first = sources[:1] if status == "fresh" else ()
             return Account("fresh", (*first, event), account.changed_by, account.wiped)
         case "assign":
-            return Account("fresh", clipped=account.clipped, unscaled=True)
+            # What is scaled or clipped by hand still holds the same backward calls' sum.
+            return Account(
+                "fresh", sources * (status == "fresh"), clipped=account.clipped, unscaled=True
+            )
         case "clear" if status != "cleared":
             wiped = sources[-1] if status == "fresh" and sources else None
             return Account("cleared", changed_by=event, wiped=wiped)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.scaling import skipped_throughout
 from gradexplorer.diagnosis.kinds.call_order.audit import Audit, touching
+from gradexplorer.diagnosis.kinds.call_order.ledger import Posting
 from gradexplorer.diagnosis.rule import Fault, Mark
 from gradexplorer.diagnosis.words import names_of, number, subject
 from gradexplorer.model.trace import Event, Leaf
@@ -32,7 +33,9 @@ def idle_steps(audit: Audit) -> Iterator[Fault]:
         source, clear = (wiped.wiped, wiped.changed_by) if wiped else (None, None)
         later = audit.first_after(event, lambda e: e.kind == "backward")
         # `step(); backward()` in a loop also has its gradients cleared, but has a forward between.
-        if source and clear and all(e.kind != "forward" for e in audit.between(source, event)):
+        if mistaken := _reaches_others(audit, entry, leaves):
+            yield mistaken
+        elif source and clear and all(e.kind != "forward" for e in audit.between(source, event)):
             yield _wiped(audit, source, clear, event, leaves)
         elif later is not None and not set(later.leaves).isdisjoint(leaves):
             text = (
@@ -58,6 +61,25 @@ def idle_steps(audit: Audit) -> Iterator[Fault]:
             first = spent[0].changed_by
             related = [(first, "already applied here")]
             yield audit.fault("warning", text, event, "nothing new to apply", related, leaves)
+
+
+def _reaches_others(audit: Audit, entry: Posting, leaves: list[Leaf]) -> Fault | None:
+    """Between an optimizer's `zero_grad()` and its step, backward feeds another's weights alone."""
+    clear = next((account.changed_by for account in entry.having("cleared")), None)
+    between = audit.between(clear, entry.event) if clear else []
+    source = next((event for event in reversed(between) if event.kind == "backward"), None)
+    if source is None or any(event.kind == "step" for event in between):
+        return None
+    others = [leaf for leaf in source.leaves if leaf in audit.evidence.stepped]
+    if not others or not set(others).isdisjoint(leaves):
+        return None
+    text = (
+        "this `backward()` reaches the weights of another optimizer than the one that steps",
+        f"Its loss comes from {names_of(others)}, so {subject(leaves, 'has', 'have')} no gradient.",
+        "Compute this loss with the model that this optimizer holds.",
+    )
+    related = [(entry.event, "this has nothing to apply")]
+    return audit.fault("error", text, source, "this feeds another model", related, leaves)
 
 
 def idle_updates(audit: Audit) -> Iterator[Fault]:
@@ -105,7 +127,8 @@ def still_scaled(audit: Audit) -> Iterator[Fault]:
 
 def never_stepped(audit: Audit) -> Iterator[Fault]:
     idle = {leaf for o in audit.evidence.trace.optimizers if not o.steps for leaf in o.leaves}
-    if not idle or audit.of("unscale"):  # a scaler skips steps
+    # A scaler skips steps, and a closure runs before its step has been counted.
+    if not idle or any(e.event.kind == "unscale" or e.event.in_closure for e in audit.entries):
         return
     for entry in audit.of("clear"):
         for account in (account for account in entry.having("fresh") if account.sources):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
-from gradexplorer.diagnosis.analysis.progress import has_stalled
+from gradexplorer.diagnosis.analysis.losses import has_stalled
 from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import code, name_of, number, sentences
 from gradexplorer.model.dataflow import leaves_behind
@@ -27,7 +27,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
         for found in (found for found in checks if found.call not in surrogates):
             wrong = _disagreements(found)
             if len(wrong) > _WRONG * len(found.slopes):
-                yield _describe(each, found, wrong, has_stalled(evidence))
+                yield _describe(each, found, wrong, has_stalled(evidence, each))
 
 
 def _disagreements(found: SlopeCheck) -> list[tuple[float, float]]:

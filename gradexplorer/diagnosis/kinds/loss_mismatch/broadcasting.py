@@ -5,32 +5,42 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, size_of
-from gradexplorer.diagnosis.analysis.objective import Fit, is_in_model
 from gradexplorer.diagnosis.rule import Fault, backward_mark
 from gradexplorer.diagnosis.words import code, name_of, sentences
-from gradexplorer.model.dataflow import ancestors, leaves_behind, path_to_root
+from gradexplorer.model.dataflow import ancestors, is_in_model, leaves_behind, path_to_root
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import Trait, has
+from gradexplorer.operations.summands import Part, gradient_of, parts_of
 
 _PAIRING: tuple[Trait, ...] = "adds", "multiplies", "divides", "distance"
 # Through these, all pairs only amount to a comparison with the batch's mean or median.
 _PLAIN: tuple[Trait, ...] = (*_PAIRING, "negates", "power", "square", "magnitude", "average")
 
 
-def check(each: BackwardPass, fits: list[Fit], stalled: bool) -> Iterator[Fault]:
+def check(each: BackwardPass, stalled: bool) -> Iterator[Fault]:
     plain = ancestors(each.backward.roots, _is_plain)
     bent = ancestors(each.backward.roots, lambda value: _is_plain(value) or _bends(value))
-    values = [value for value in bent if value in plain or _is_error(value)]
+    # The mean of a sum over all pairs is the sum of the means, so that much is no mistake.
+    summed = {
+        p.value for root in each.backward.roots for p in parts_of(root) if _is_harmless(each, p)
+    }
+    values = [v for v in bent if (v in plain or _is_error(v)) and v not in summed]
     calls = {value.call: value for value in values if value.call and _pairs_all(value.call)}
     for call, value in sorted(calls.items(), key=lambda pair: pair[0].time):
         path = path_to_root(value, plain if value in plain else bent)
         if not any(map(_sums_one_side, path)) and not _share_a_source(*call.inputs[:2]):
             spelt_out = any(_was_shaped_on(call, operand) for operand in call.inputs[:2])
-            is_squared = any(fit.call is call and fit.squared for fit in fits)
+            is_squared = any(fit.call is call and fit.squared for fit in each.fits)
             if has(call, "loss") or not spelt_out or (is_squared and stalled):
                 yield _describe(each, call, path)
                 return
+
+
+def _is_harmless(each: BackwardPass, part: Part) -> bool:
+    weights = gradient_of(each.backward, part.value)
+    is_mean = all(w.value.call and w.value.call.op != "sum" for w in part.way)
+    return has(part.value.call, "adds") and is_mean and not (weights and weights.min != weights.max)
 
 
 def _is_plain(value: Value) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass
-from gradexplorer.diagnosis.analysis.objective import Fit
 from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import sentences
 from gradexplorer.model.dataflow import leaves_behind, path_to_root, time_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import constant, entry_of
+from gradexplorer.operations.fits import Fit
 
 
 def mismatch(

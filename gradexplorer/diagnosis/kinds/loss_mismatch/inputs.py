@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass
-from gradexplorer.diagnosis.analysis.objective import Fit, maker_of
 from gradexplorer.diagnosis.kinds.loss_mismatch.fault import bounds_of, mismatch
 from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import bare_name, code, extent, operation
 from gradexplorer.model.dataflow import ancestors
 from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import constant, has
+from gradexplorer.operations.fits import Fit, maker_of
 
 _NARROW = 2.0  # logits within such a range cannot give odds beyond about 7 to 1
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass
 from gradexplorer.diagnosis.analysis.inputs import STANDARDISE, unscaled_input
-from gradexplorer.diagnosis.analysis.objective import Fit, maker_of
-from gradexplorer.diagnosis.analysis.progress import Progress
+from gradexplorer.diagnosis.analysis.losses import Progress
 from gradexplorer.diagnosis.kinds.loss_mismatch.fault import bounds_of, mismatch
 from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import bare_name, code, extent, number, operation
 from gradexplorer.operations import has
+from gradexplorer.operations.fits import Fit, maker_of
 
 _MANY = 0.15  # of the targets: a few may be noise or outliers
 _FAR = 0.3  # of the targets' spread, by which they miss the range in root mean square

@@ -3,9 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import Evidence
-from gradexplorer.diagnosis.analysis.progress import ENOUGH_UPDATES, progress_of
 from gradexplorer.diagnosis.kinds.update_size import too_large, too_small
-from gradexplorer.diagnosis.kinds.update_size.training import training_by
+from gradexplorer.diagnosis.kinds.update_size.training import trainings_of
 from gradexplorer.diagnosis.rule import Fault, Rule
 
 # The more exact cause comes first.
@@ -19,13 +18,13 @@ _CHECKS = (
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
-    progress = evidence.shared(progress_of)
-    optimizers = [each for each in evidence.trace.optimizers if each.steps >= ENOUGH_UPDATES]
-    for optimizer in optimizers:
-        training = training_by(evidence, optimizer, progress) if progress else None
-        fault = next(filter(None, (each(training) for each in _CHECKS)), None) if training else None
-        if fault is not None and (fault.explains or len(optimizers) == 1):
-            yield fault  # of several optimizers, one may well be meant to do little
+    trainings = list(trainings_of(evidence))
+    for training in trainings:
+        fault = next(filter(None, (each(training) for each in _CHECKS)), None)
+        # Of several optimizers on one loss, one may well be meant to do little.
+        is_alone = sum(other.progress is training.progress for other in trainings) == 1
+        if fault is not None and (fault.explains or is_alone):
+            yield fault
 
 
 RULE = Rule(
@@ -36,9 +35,9 @@ RULE = Rule(
         was half the size of the weights and made the loss jump; all were under 3e-5 of them; they
         round away in 16 bits; or a scheduler, `eps`, weight decay or clipping swallows them.
 
-        The weights are compared before and after each step, so it holds for any optimizer.
+        The weights are compared before and after each step, so it holds for updates by hand too.
     """,
-    location="made the optimizer or its scheduler, or scheduled, applied or clipped the update",
+    location="last set the learning rate, or scheduled, applied or clipped the update",
     example="""
           model = nn.Linear(4, 1)
         - optimizer = torch.optim.Adam(model.parameters(), lr=1e-7)  # at fault
@@ -50,8 +49,7 @@ RULE = Rule(
               optimizer.step()
     """,
     blind_spots=(
-        "Weights that are updated by hand, with no `torch.optim.Optimizer`.",
-        "Runs with several losses, such as a GAN's, where no one loss shows a stall.",
+        "Losses that are rivals, such as a GAN's, where a stall shows nothing.",
         "A rate that is only somewhat off, and a warm-up that is still rising when the run ends.",
         "A rate that is cut while the loss looks level, as `ReduceLROnPlateau` is meant to do.",
         "A loss that grows without bound is an `exploding-gradient`.",

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from statistics import median
 
 from gradexplorer.diagnosis.analysis.inputs import STANDARDISE, unscaled_input
-from gradexplorer.diagnosis.kinds.update_size.training import Training
+from gradexplorer.diagnosis.kinds.update_size.training import Training, rate_in_words
 from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import extent, names_of, number
 
@@ -18,15 +17,21 @@ _ERASED = 0.25  # of their first size
 
 def overshooting(training: Training) -> Fault | None:
     progress, worst = training.progress, max(training.weights, key=lambda weight: weight.ratio)
-    has_jumped = progress.peak > progress.first + (_JUMP - 1) * abs(progress.first)
+    curve = progress.objective.total
+    has_jumped = curve.peak > curve.first + (_JUMP - 1) * abs(curve.first)
     # The early losses are those of the jump, so falling from them is no progress.
-    is_wrecked = replace(progress, early=progress.first).has_stalled
-    if worst.ratio < _WRECKING or not has_jumped or not is_wrecked:
+    is_wrecked = (
+        progress.is_guessing if progress.against_guessing else progress.trend.late > curve.first
+    )
+    has_killed = progress.is_guessing and all(
+        each.leaf.zero_streak for each in training.weights[:1]
+    )
+    if worst.ratio < _WRECKING or not (has_jumped or has_killed) or not is_wrecked:
         return None
     rate, name = worst.largest.learning_rate, names_of([worst.leaf])
     why = (
         f"one update of {name} was {number(worst.ratio)} times the size of its first weights, and "
-        f"the loss rose as high as {number(progress.peak)}"
+        f"the loss rose as high as {number(curve.peak)}"
     )
     raw = unscaled_input(training.each.backward.roots)
     if raw is not None and worst.largest.group.eps is None:  # Adam's steps ignore the data's scale
@@ -37,16 +42,13 @@ def overshooting(training: Training) -> Fault | None:
             (raw.site, "the data enters here"),
             is_cause=True,
         )
-    if not rate:
-        return None
-    is_as_given = training.optimizer.given_rate in (None, rate)
     gentler = worst.first.size / worst.first.weight if worst.first.learning_rate == rate else 0
     factor = min(_GENTLE / (gentler or worst.ratio), 0.1)
     return training.fault(
-        f"a learning rate of {number(rate)} is far too large for these weights",
+        f"{rate_in_words(rate)} is far too large for these weights",
         why,
-        f"Lower the learning rate to about {rate * factor:.0e}.",
-        training.made if is_as_given else training.applied,
+        f"Lower the learning rate to about {(rate or 1) * factor:.0e}{'' if rate else ' of what it is'}.",
+        training.rate_set(rate),
         is_cause=True,
     )
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from gradexplorer.diagnosis.analysis.evidence import size_of
-from gradexplorer.diagnosis.analysis.progress import is_falling
-from gradexplorer.diagnosis.kinds.update_size.training import Training
+from gradexplorer.diagnosis.kinds.update_size.training import Training, rate_in_words
 from gradexplorer.diagnosis.rule import Fault, Mark
 from gradexplorer.diagnosis.words import names_of, number
 from gradexplorer.model.trace import LEARNING_RATE, Site
+from gradexplorer.model.trend import fall_of
 
 # Of the weights' size, in the largest step. Fine-tuning at a rate of 1e-6 lies above the first.
 _NEGLIGIBLE, _SLIGHT = 3e-5, 1e-3
@@ -20,7 +20,6 @@ _USUAL_EPS, _TINY_LOSS = 1e-6, 1e-3
 _FEW_CHANGED = 0.3
 _DENSE = 0.5  # of a gradient's elements, which are not 0
 _COLLAPSED = 1e-3  # of the highest rate
-_HALF_LEARNT = 0.4  # of what guessing scores
 _FEWEST_LEVEL = 3  # updates, in which a loss can be seen to be level
 _SIXTEEN_BITS = ("bfloat16", "float16")
 
@@ -32,7 +31,7 @@ def rounded_away(training: Training) -> Fault | None:
     if 2 * len(dense) <= len(training.weights) or training.share_changed > _FEW_CHANGED:
         return None
     rate = max(weight.last.learning_rate or 0.0 for weight in weights)
-    if training.is_warming_up or not rate:
+    if training.progress.is_warming_up or not rate:
         return None
     fault = training.fault(
         f"most updates round away in {weights[0].leaf.dtype}",
@@ -42,19 +41,18 @@ def rounded_away(training: Training) -> Fault | None:
         training.applied,
         is_cause=False,
     )
-    if not (training.progress.has_stalled or training.progress.is_flat):
+    if not (training.progress.has_stalled or not training.progress.trend.has_fallen):
         fault.severity = "note"
     return fault
 
 
 def decayed_early(training: Training) -> Fault | None:
-    rates, progress = training.rates, training.progress
+    rates, progress = training.progress.rates, training.progress
     if not rates:
         return None
     top = max(rates)
     late = rates[len(rates) // 2 :]
-    is_unfinished = (progress.against_guessing or 0.0) > _HALF_LEARNT or progress.has_stalled
-    if not top or max(late) > _COLLAPSED * top or not is_unfinished:
+    if not top or max(late) > _COLLAPSED * top or progress.has_learnt:
         return None
     cure = (
         "If the schedule is counted in epochs, call the scheduler's `step()` once an epoch, not "
@@ -73,7 +71,11 @@ def decayed_early(training: Training) -> Fault | None:
         f"from {number(top)} it had fallen to {number(max(late))} by the middle of the run, and "
         f"ended at {number(rates[-1])}",
         cure,
-        _or_applied(training, training.optimizer.scheduled_at, "the scheduler steps here"),
+        _or_applied(
+            training,
+            training.optimizer.scheduled_at or training.optimizer.rate_set_at,
+            "the rate is lowered here",
+        ),
         is_cause=False,
     )
 
@@ -85,21 +87,25 @@ def _was_cut_too_soon(training: Training, top: float) -> bool:
     cuts = (p for p in periods if p.first > peak and p.figures.get(LEARNING_RATE, top) < top)
     cut = next(cuts, periods[-1])
     losses = [p.loss for p in periods if p.first <= cut.first and p.loss is not None]
-    return cut.updates_before < _FEWEST_LEVEL or is_falling(losses)
+    return cut.updates_before < _FEWEST_LEVEL or fall_of(losses[-max(len(losses) // 2, 5) :]) > 0
 
 
 def negligible(training: Training) -> Fault | None:
     progress, most = training.progress, max(training.weights, key=lambda weight: weight.ratio)
     rate, group = most.largest.learning_rate, most.largest.group
-    if not (progress.has_stalled and progress.is_flat) or training.is_warming_up:
+    if not progress.has_stalled or progress.trend.has_fallen or training.progress.is_warming_up:
         return None
-    if most.ratio > _SLIGHT or not rate:
+    if most.ratio > _SLIGHT or rate == 0:
         return None
     why = (
         f"the largest recorded update, of {names_of([most.leaf])}, was {most.ratio:.0e} of the "
         "weights' size"
     )
-    if group.initial_rate and group.initial_rate > _SWALLOWED * max(training.rates, default=rate):
+    if (
+        rate
+        and group.initial_rate
+        and group.initial_rate > _SWALLOWED * max(training.progress.rates, default=rate)
+    ):
         return training.fault(
             f"the scheduler holds the learning rate at {number(rate)}",
             f"the optimizer was given {number(group.initial_rate)}, and {why}",
@@ -110,16 +116,18 @@ def negligible(training: Training) -> Fault | None:
         )
     if swallowed := _swallowed(training, why):
         return swallowed
-    better = min(rate * _BRISK / (most.ratio or 1e-12), _HIGHEST_RATE)
+    factor = _BRISK / (most.ratio or 1e-12)
     # At an ordinary rate, such updates mean that the gradients have vanished, or converged.
-    is_the_rate = rate < _TINY_RATE or (progress.is_guessing and better < _HIGHEST_RATE)
-    if most.ratio > _NEGLIGIBLE or not is_the_rate:
+    is_low = progress.is_guessing and (rate or 0) * factor < _HIGHEST_RATE
+    if most.ratio > _NEGLIGIBLE or not (is_low or (rate or 1) < _TINY_RATE):
         return None
     return training.fault(
-        f"a learning rate of {number(rate)} is far too small for these gradients",
+        f"{rate_in_words(rate)} is far too small for these gradients",
         why,
-        f"Raise the learning rate to about {min(better, 0.1):.0e}.",
-        training.made if training.optimizer.given_rate == rate else training.applied,
+        f"Raise the learning rate to about {min(rate * factor, 0.1):.0e}."
+        if rate
+        else f"Raise the learning rate about {float(f'{factor:.0e}'):,.0f} times.",
+        training.rate_set(rate),
         is_cause=False,
     )
 
@@ -144,7 +152,9 @@ def _swallowed(training: Training, why: str) -> Fault | None:
                 (event, "clipped here"),
                 is_cause=False,
             )
-    has_vanished = (eps or 0) <= _USUAL_EPS and abs(training.progress.first) > _TINY_LOSS
+    has_vanished = (eps or 0) <= _USUAL_EPS and abs(
+        training.progress.objective.total.first
+    ) > _TINY_LOSS
     if eps and size and eps > _SWALLOWED * size and not has_vanished:
         return training.fault(
             f"the optimizer's `eps` of {number(eps)} swallows the update",

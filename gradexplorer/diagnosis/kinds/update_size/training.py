@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, size_of
-from gradexplorer.diagnosis.analysis.progress import Progress
+from gradexplorer.diagnosis.analysis.losses import Progress, progress_of
 from gradexplorer.diagnosis.rule import Fault, Mark
-from gradexplorer.diagnosis.words import sentences
+from gradexplorer.diagnosis.words import number, sentences
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.learning import Update
-from gradexplorer.model.trace import LEARNING_RATE, Event, Leaf, Optimizer
+from gradexplorer.model.trace import Event, Leaf, Optimizer
 
 
 @dataclass(slots=True)
@@ -30,21 +31,11 @@ class Weight:
 @dataclass(slots=True)
 class Training:
     evidence: Evidence
-    optimizer: Optimizer
+    optimizer: Optimizer  # for updates by hand, a stand-in with their leaves
     weights: list[Weight]  # not the biases and gains, whose sizes say little
     progress: Progress
     each: BackwardPass  # the latest that it stepped after
     stepped: Event
-
-    @property
-    def rates(self) -> list[float]:
-        periods = self.evidence.trace.history.periods
-        return [p.figures[LEARNING_RATE] for p in periods if LEARNING_RATE in p.figures]
-
-    @property
-    def is_warming_up(self) -> bool:
-        rates = self.rates
-        return len(rates) > 1 and rates[-1] > rates[len(rates) // 2 - 1]
 
     @property
     def typical(self) -> Weight:
@@ -58,6 +49,13 @@ class Training:
     def made(self) -> Mark:
         site = self.optimizer.site
         return (site, "the optimizer is set up here") if site else self.applied
+
+    def rate_set(self, rate: float | None) -> Mark:
+        """The line to edit, for an update that was made at this rate."""
+        optimizer = self.optimizer
+        if optimizer.rate_set_at is not None:
+            return optimizer.rate_set_at, "the learning rate is set here"
+        return self.made if optimizer.given_rate in (None, rate) else self.applied
 
     @property
     def applied(self) -> Mark:
@@ -80,16 +78,28 @@ class Training:
         )
 
 
-def training_by(evidence: Evidence, optimizer: Optimizer, progress: Progress) -> Training | None:
-    weights = [
-        Weight(leaf, leaf.first_update, leaf.last_update, leaf.largest_update)
-        for leaf in optimizer.leaves
-        if leaf.first_update and leaf.last_update and leaf.largest_update and leaf.live_passes
-        if leaf.first_update.weight > 0 and size_of(leaf.shape) > 1
-    ]
-    weights = [weight for weight in weights if len(weight.leaf.shape or ()) > 1] or weights
-    for each in reversed(evidence.completed):
-        for event in each.step.updates:
-            if event.optimizer is optimizer and weights:
-                return Training(evidence, optimizer, weights, progress, each, event)
-    return None
+def trainings_of(evidence: Evidence) -> Iterator[Training]:
+    latest = {
+        event.optimizer: (each, event) for each in evidence.completed for event in each.step.updates
+    }
+    for holder, (each, event) in latest.items():
+        progress = progress_of(evidence, each)
+        if (
+            progress is None
+            or not progress.is_long_enough
+            or (progress.objective.optimizer and not holder)
+        ):
+            continue
+        optimizer = holder or Optimizer("", 0, None, progress.objective.leaves)
+        weights = [
+            Weight(leaf, leaf.first_update, leaf.last_update, leaf.largest_update)
+            for leaf in optimizer.leaves
+            if leaf.first_update and leaf.last_update and leaf.largest_update and leaf.live_passes
+            if leaf.first_update.weight > 0 and size_of(leaf.shape) > 1
+        ]
+        if weights := [w for w in weights if len(w.leaf.shape or ()) > 1] or weights:
+            yield Training(evidence, optimizer, weights, progress, each, event)
+
+
+def rate_in_words(rate: float | None) -> str:
+    return f"a learning rate of {number(rate)}" if rate else "the learning rate"

@@ -3,6 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
+from gradexplorer.diagnosis.analysis.losses import ENOUGH_UPDATES
+from gradexplorer.diagnosis.kinds.wrong_mode import scoring
 from gradexplorer.diagnosis.rule import Fault, Rule
 from gradexplorer.diagnosis.words import code, number, operation, sentences
 from gradexplorer.model.dataflow import leaves_behind, scopes_of
@@ -11,37 +13,29 @@ from gradexplorer.model.trace import Call, Scope, Step, Value
 from gradexplorer.operations import constant, has
 
 _ENOUGH_UPDATES = 5  # fewer may be a test, which sets eval mode to be repeatable
+_ADRIFT = 3.0  # times the spread, or standard deviations between the means
+_CATCH_UP = (
+    "If the data is prepared alike for both, raise its `momentum`, or call "
+    "`torch.optim.swa_utils.update_bn(loader, model)` before evaluating."
+)
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
-    seen = set()
-    for step in evidence.steps:
-        for call in step.calls:
-            if has(call, "drops-out", "sequence", "running-statistics") and call.site not in seen:
-                faults = [*_dropout_in_eval(step, call), *_untrained_statistics(step, call)]
-                seen.update([call.site] if faults else [])
-                yield from faults
+    for step, call in evidence.calls:
+        yield from _dropout_in_eval(step, call)
     for each in evidence.typical:
         yield from _trained_in_eval(evidence, each)
+    yield from _adrift(evidence)
+    yield from scoring.check(evidence)
 
 
 def _modules(call: Call) -> list[Scope]:
     return [scope for scope in scopes_of(call) if scope.kind == "module"]
 
 
-def _dropout_rate(call: Call) -> float:
-    if has(call, "drops-out"):
-        rate = constant(call, 1, "p") if constant(call, 2, "training", "train") else 0
-    elif call.op == "scaled_dot_product_attention":
-        rate = constant(call, 4, "dropout_p")
-    else:
-        return 0.0
-    return rate if isinstance(rate, float) else 0.0
-
-
 def _dropout_in_eval(step: Step, call: Call) -> Iterator[Fault]:
-    rate, modules, site = _dropout_rate(call), _modules(call), call.site
-    if not rate or not modules or site is None:
+    rate, site = scoring.dropout_rate(call), call.site
+    if not rate or not (modules := _modules(call)) or site is None:
         return
     # A layer that is made inside `forward` starts in training mode, whatever the model's.
     is_made_here = site.callee.endswith(")") and modules[0].site is site and len(modules) > 1
@@ -78,32 +72,33 @@ def _are_initial(statistics: list[Value]) -> bool:
     return ranges == [(0, 0), (1, 1)]
 
 
-def _untrained_statistics(step: Step, call: Call) -> Iterator[Fault]:
-    """The layer was trained on the statistics of batches, and is evaluated on none."""
-    modules = _modules(call)
-    trained = [v.leaf for v in call.inputs[3:] if v.leaf and v.leaf.passes >= _ENOUGH_UPDATES]
-    if call.outputs and call.outputs[0].node is not None:
-        return
-    if trained and modules and _are_initial(_statistics(call)) and _was_training(step, call):
+def _adrift(evidence: Evidence) -> Iterator[Fault]:
+    """The first layer whose running statistics did not fit the batch that it last evaluated."""
+    for drift in evidence.trace.drifts.values() if evidence.is_whole else ():
+        layer, is_far = (
+            drift.scope,
+            not 1 / _ADRIFT < drift.spread < _ADRIFT or drift.shift > _ADRIFT,
+        )
+        if drift.is_initial and drift.batches >= _ENOUGH_UPDATES:
+            state, cure = (
+                "were never updated",
+                "Give it a `momentum` above 0, such as the default of 0.1.",
+            )
+        elif is_far and drift.batches >= ENOUGH_UPDATES:
+            state, cure = "are far from those of its batches", _CATCH_UP
+        else:
+            continue
         yield Fault(
             "warning",
-            f"the statistics of {operation(call)} were never updated",
-            "It was trained on each batch's own mean and variance, but is evaluated with a mean "
-            "of 0 and a variance of 1, which it started from.",
-            "Give it a `momentum` above 0, such as the default of 0.1.",
-            (trained[0].site or call.site, "this layer"),
-            Anchor(step, call.time, call.outputs[0] if call.outputs else None),
-            [(call.site, "evaluated here")],
+            f"the running statistics of {code(layer.name)} {state}",
+            f"It was trained on each batch's own. After {drift.batches:,} of those, a typical channel's "
+            f"running spread is {number(drift.spread)} times that of the batch that it evaluates, and the means are {number(drift.shift)} spreads apart.",
+            cure,
+            (layer.made_at or layer.site, "this layer"),
+            Anchor(evidence.steps[-1], 0),
+            [(layer.site, "evaluated here")],
         )
-
-
-def _was_training(step: Step, call: Call) -> bool:
-    weights = {value.leaf for value in call.inputs if value.leaf}
-    return any(
-        other.op == call.op and constant(other, "training") is True
-        for other in step.calls
-        if other.time < call.time and any(value.leaf in weights for value in other.inputs)
-    )
+        return
 
 
 def _trained_in_eval(evidence: Evidence, each: BackwardPass) -> Iterator[Fault]:
@@ -151,13 +146,14 @@ RULE = Rule(
     "wrong-mode",
     check,
     meaning="""
-        Dropout is on inside a module that is in eval mode, or batch normalisation never updates
-        its statistics: the whole model is trained in eval mode, or its momentum is 0.
+        Evaluation differs from training. A model with dropout or batch normalisation is compared with
+        labels in training mode; it drops values or draws noise in eval mode; or its running
+        statistics are never updated, or are three times off those of the batch that it evaluates.
 
-        A dropout layer that was put back into training mode, and a normalisation layer that was
-        frozen inside a model that trains, are taken to be meant.
+        These are taken to be meant: sampled dropout, a teacher in training mode, a GAN's fakes, a draw
+        from a learnt distribution, and one frozen normalisation layer in a model that trains.
     """,
-    location="applies the dropout, or set eval mode",
+    location="ran the model, draws at random, made the layer, or set eval mode",
     example="""
           class Net(nn.Linear):
               def forward(self, x):
@@ -172,7 +168,7 @@ RULE = Rule(
               model.eval()(torch.randn(8, 4))
     """,
     blind_spots=(
-        "A model that is evaluated in training mode, as target networks and GANs are on purpose.",
+        "A score that is computed outside torch, and an evaluation in steps that are only watched.",
         "A model that is trained in eval mode and has dropout but no batch normalisation.",
         "Torch does not see `.eval()`. Its line is looked up in the source, and the finding falls "
         "back on the line that ran the model.",

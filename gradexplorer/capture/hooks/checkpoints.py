@@ -1,0 +1,79 @@
+"""Records what a lenient `load_state_dict` leaves out.
+
+Torch has no global hook for it, and a load in which no key matches makes no torch call at all. But
+each load ends by making its result, so that class is given an `__init__` while a block is open.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from types import FrameType
+from typing import Any
+
+from torch import Tensor, nn
+
+from gradexplorer.capture.gaps import Gaps
+from gradexplorer.capture.gate import Gate
+from gradexplorer.capture.identity.leaves import Leaves, shape_of
+from gradexplorer.capture.source.frames import Stack
+from gradexplorer.capture.torch_api import internals
+from gradexplorer.model.trace import LenientLoad
+
+Listener = Callable[[FrameType, list[str], list[str]], None]
+
+_MOST_LOADS, _MOST_KEYS = 16, 64
+_listeners: list[Listener] = []  # each thread may have a block of its own
+
+
+def listen(listener: Listener) -> None:
+    _listeners.append(listener)
+    if internals.LOAD_RESULT is not None:
+        internals.LOAD_RESULT.__init__ = _result_made
+
+
+def stop_listening(listener: Listener) -> None:
+    if listener in _listeners:
+        _listeners.remove(listener)
+    if not _listeners and vars(internals.LOAD_RESULT or object).get("__init__") is _result_made:
+        del internals.LOAD_RESULT.__init__
+
+
+def _result_made(result: Any, *_: object, **__: object) -> None:
+    frame = sys._getframe(1)
+    for listener in list(_listeners) if frame.f_code is internals.LOAD_CODE else ():
+        listener(frame, *result)
+
+
+class Loads:
+    def __init__(
+        self, loads: list[LenientLoad], leaves: Leaves, stack: Stack, gate: Gate, gaps: Gaps
+    ) -> None:
+        self._loads, self._leaves, self._stack = loads, leaves, stack
+        self._gate, self._gaps = gate, gaps
+
+    def ended(self, frame: FrameType, missing: list[str], unexpected: list[str]) -> None:
+        if (missing or self._loads) and self._gate.on_own_thread():
+            try:
+                with internals.unobserved():
+                    self._record(frame, set(missing), unexpected)
+            except Exception as error:
+                self._gaps.trouble(error)
+
+    def _record(self, frame: FrameType, missing: set[str], unexpected: list[str]) -> None:
+        module: nn.Module = frame.f_locals["self"]
+        given: Mapping[str, Any] = frame.f_locals["state_dict"]
+        named = module.named_parameters(remove_duplicate=False)
+        leaves = {key: self._leaves.of(tensor) for key, tensor in named if tensor.is_leaf}
+        loaded = {leaf for key, leaf in leaves.items() if key not in missing}  # under any name
+        for earlier in self._loads:
+            earlier.missing = [leaf for leaf in earlier.missing if leaf not in loaded]
+            earlier.loaded += len(loaded)
+        self._loads[:] = [load for load in self._loads if load.missing][-_MOST_LOADS:]
+        place = self._stack.place(frame)
+        left = [leaf for leaf in dict.fromkeys(leaves.values()) if leaf not in loaded]
+        if left and place.library_site is None:  # a library has its own account of what it loads
+            shapes = {leaf.shape for leaf in left}
+            tensors = (key for key in unexpected if isinstance(given.get(key), Tensor))
+            alike = [key for key in tensors if shape_of(given[key]) in shapes]
+            self._loads.append(LenientLoad(place.site, left, len(loaded), (*alike[:_MOST_KEYS],)))

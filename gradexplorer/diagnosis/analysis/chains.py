@@ -1,0 +1,166 @@
+"""The first broken link of each leaf that should train. A healthy run has none."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from gradexplorer.diagnosis.analysis.evidence import Evidence
+from gradexplorer.diagnosis.analysis.non_finite import is_broken
+from gradexplorer.diagnosis.analysis.roles import roles_of
+from gradexplorer.diagnosis.analysis.zeros import dead_ends
+from gradexplorer.model.dataflow import module_of
+from gradexplorer.model.learning import Link
+from gradexplorer.model.trace import Leaf, Stats
+from gradexplorer.operations import has
+
+SETTLED = 3  # updates, by which a warm-up has left 0 and a coincidence is ruled out
+_VISIBLE = 1e-5  # of a weight's size: a hundred times the rounding of its float32 figures
+
+
+class Break(NamedTuple):
+    link: Link
+    cause: Literal["", "spoilt", "unmeasured", "waits", "undone", "remade"] = ""
+    since: int | None = None  # the step, if it held until then
+    mended: bool = False
+
+
+def breaks_of(evidence: Evidence) -> dict[Leaf, Break | None]:
+    roles = evidence.shared(roles_of)
+    leaves = [leaf for leaf in roles if roles[leaf] in ("trained", "unknown")]
+    found = {leaf: _first_break(evidence, leaf, roles[leaf] == "unknown") for leaf in leaves}
+    harmless = {
+        leaf for end in evidence.shared(dead_ends) if end.is_harmless for leaf in end.leaves
+    }
+    # A point that is made anew for each pass, as by a sampler, is one leaf with its namesakes.
+    whole = {leaf.site for leaf, broken in found.items() if broken is None} - {None}
+    for leaf, broken in found.items():
+        is_a_point = not leaf.is_parameter and leaf.passes <= 1 and leaf not in evidence.held
+        is_zero = broken is not None and broken.link == "not zero"
+        if (is_zero and leaf in harmless) or (is_a_point and leaf.site in whole):
+            found[leaf] = None
+    return found | dict.fromkeys(spoilt(evidence), Break("finite", "spoilt"))
+
+
+def _first_break(evidence: Evidence, leaf: Leaf, is_unheld: bool) -> Break | None:
+    chain = leaf.chain
+    if leaf in evidence.shared(_unmeasured):
+        return Break("finite", "unmeasured")
+    if chain.whole:
+        return _lapse(evidence, leaf) or _in_vain(evidence, leaf)
+    if not leaf.passes:
+        return Break("reached" if leaf.used else "used") if leaf.trainable else Break("trainable")
+    if not leaf.last_finite or not leaf.live_passes:
+        return Break("finite" if leaf.live_passes else "not zero")
+    if is_unheld or chain.broken:
+        return Break(chain.broken or "held")
+    is_passed_over = leaf in evidence.held and evidence.stepped and leaf not in evidence.stepped
+    return Break("moved", "waits") if is_passed_over and leaf.passes >= SETTLED else None
+
+
+def _lapse(evidence: Evidence, leaf: Leaf) -> Break | None:
+    """A link that breaks now and then is the program's way, as with experts or a satisfied hinge."""
+    chain = leaf.chain
+    # One backward call may end the run, with a `break` or an interrupt before its update.
+    if chain.waiting >= 2 * max(chain.longest_wait, 1) and not _handed_over(
+        evidence, chain.updated + 1
+    ):
+        return Break("moved", "waits", chain.updated + 1)
+    if (link := chain.broken) is not None:
+        lapse = chain.lapses[link]
+        lasts = lapse.length > max(
+            2 * lapse.longest_before, link == "moved"
+        )  # a schedule ends at 0
+        if link == "used":
+            lasts &= max(chain.whole, lapse.length) > SETTLED and not evidence.shared(branches)
+        if lasts and not _handed_over(evidence, lapse.step):
+            return Break(link, since=lapse.step)
+    for link in ("reached", "finite"):
+        once = chain.lapses.get(link)
+        if once and once.times == 1 and not once.longest_before and link != chain.broken:
+            return Break(link, since=once.step, mended=True)
+    return None
+
+
+def _handed_over(evidence: Evidence, step: int) -> bool:
+    """Whether a new phase began then, with other weights or another optimizer."""
+    return step <= evidence.shared(_last_phase)
+
+
+def _last_phase(evidence: Evidence) -> int:
+    optimizers = (optimizer.began for optimizer in evidence.trace.optimizers)
+    return max([*optimizers, *(leaf.chain.began for leaf in evidence.leaves)], default=0)
+
+
+def _in_vain(evidence: Evidence, leaf: Leaf) -> Break | None:
+    """Its updates were made, and it is none the better for them."""
+    if leaf in evidence.shared(unmoved):
+        return Break("moved")
+    if (
+        leaf.updates == 1
+        and leaf.random
+        and evidence.shared(_remade)[leaf.site, leaf.name] >= SETTLED
+    ):
+        return Break("moved", "remade")
+    states = (step.leaves[leaf] for step in evidence.steps if leaf in step.leaves)
+    moving = (state.value for state in states if state.update and state.update.changed)
+    figures = [value.stats for value in moving if value and value.stats and value.stats.measured]
+    shows = leaf.last_update and leaf.last_update.size > _VISIBLE * leaf.last_update.weight
+    is_same = len({(each.norm, each.mean, each.checksum) for each in figures}) == 1
+    return Break("moved", "undone") if shows and is_same and len(figures) >= SETTLED else None
+
+
+def _remade(evidence: Evidence) -> Counter[object]:
+    return Counter(
+        (leaf.site, leaf.name) for leaf in evidence.leaves if leaf.site and leaf.updates == 1
+    )
+
+
+def _unmeasured(evidence: Evidence) -> set[Leaf]:
+    return {
+        x for p in evidence.passes for x, stats in p.backward.arrived.items() if not stats.measured
+    }
+
+
+def unmoved(evidence: Evidence) -> set[Leaf]:
+    """The leaves of each objective whose measured updates changed not one element.
+
+    A sample alone can miss the few rows of a table that were updated.
+    """
+    found = set[Leaf]()
+    for leaves in (objective.leaves for objective in evidence.trace.objectives):
+        ends = [(x.first_update, x.last_update) for x in leaves if x.first_update and x.last_update]
+        is_same = all(first.weight == last.weight for first, last in ends)
+        if is_same and not any(leaf.most_changed for leaf in leaves):
+            if any(not last.sampled and last.learning_rate != 0 for _, last in ends):
+                found.update(leaves)
+    return found
+
+
+def branches(evidence: Evidence) -> bool:
+    """Whether a model chooses its path from the data, so that another batch may use other layers."""
+    return any(
+        has(call, "branches") or (has(call, "branches-alone") and len(call.inputs) == 1)
+        for _, call in evidence.calls
+        if call.inputs and module_of(call)
+    )
+
+
+def spoilt(evidence: Evidence) -> list[Leaf]:
+    """The weights that hold a NaN, or an Inf that they did not start with."""
+    steps, found = evidence.trace.steps, []
+    by_hand = {event.site for step in steps[-2:] for event in step.updates if not event.optimizer}
+    writes = (call for step in steps[-2:] for call in step.calls if call.site in by_hand)
+    overwritten = {value.shape for call in writes for value in call.outputs if is_broken(value)}
+    for leaf in (leaf for leaf in evidence.leaves if leaf.is_parameter or leaf.updates):
+        values = (state.value for step in steps if (state := step.leaves.get(leaf)) and state.value)
+        seen: list[Stats | None] = [*(value.stats for value in values), leaf.final]
+        figures = [stats for stats in seen if stats is not None and stats.measured]
+        allowed, last = figures[0].inf if len(figures) > 1 else 0, leaf.last_update
+        # If it was freed before the block ended, only its last update can tell.
+        jumped = last and math.isfinite(last.weight) and not math.isfinite(last.size)
+        is_suspect = leaf.updates and not leaf.final and (jumped or leaf.shape in overwritten)
+        if is_suspect or any(stats.nan or stats.inf > allowed for stats in figures):
+            found.append(leaf)
+    return found
