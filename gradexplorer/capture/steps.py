@@ -109,7 +109,7 @@ class StepLog:
         for leaf, value in self.used.items():
             state = self.step.state_of(leaf)
             state.value, state.trainable = value, value.requires_grad
-            leaf.used, leaf.ran = True, leaf.ran or value.requires_grad
+            leaf.ran = leaf.ran or value.requires_grad
 
     def number_steps(self, optimizer_step: int) -> None:
         """Which of the program's steps a backward call belongs to only shows at the update."""

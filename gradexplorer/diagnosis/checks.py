@@ -172,7 +172,7 @@ def _learning(evidence: Evidence) -> Answer:
     scores = [
         "" if share is None else f" ({share:.0%} of what guessing scores)" for share in shares
     ]
-    is_shown = any(not each.has_stalled or each.is_on_its_way for each in judged)
+    is_shown = any(not each.has_stalled or each.trend.pace for each in judged)
     told = "; ".join(f"{each}{score}" for each, score in zip(judged, scores, strict=True))
     return "passed" if is_shown else "not checked", told
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
+from gradexplorer.model.dataflow import model_of
 from gradexplorer.model.finding import Anchor, Kind, Severity
 from gradexplorer.model.trace import Call, Cut, Event, Leaf, Optimizer, Site
 
@@ -89,10 +90,11 @@ def graded(fault: Fault, is_proven: object) -> Fault:
     return fault if is_proven else replace(fault, severity="note", unsure=True)
 
 
-def configured_at(call: Call | None) -> Site | None:
-    """For the work of one of torch's layers, the line that made that layer. Else its own."""
-    layer = call.scope if call is not None else None
-    return (layer and call and layer.site is call.site and layer.made_at) or (call and call.site)
+def configured_at(call: Call) -> Site | None:
+    """For the work of one of torch's layers inside a model, the line that made it. Else its own."""
+    layer = call.scope
+    is_part = layer and layer.site is call.site and layer is not model_of(call)
+    return layer.made_at or call.site if layer and is_part else call.site
 
 
 def site_of(mark: Mark) -> Site | None:

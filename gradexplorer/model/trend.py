@@ -37,6 +37,10 @@ class Trend:
         """It has not moved, and the noise could not have hidden a move."""
         return abs(self.early - self.late) + _CLEAR * self._error < _MOVED * abs(self.early)
 
+    def could_show(self, share: float) -> bool:
+        """Whether the run is long enough for a change by this share to stand out of its noise."""
+        return self._noise * math.sqrt(12 / len(self.curve.points)) <= share * abs(self.late)
+
     @property
     def pace(self) -> float:
         """By how much it falls at each update of its later half. 0 unless that is clear."""

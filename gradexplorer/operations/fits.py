@@ -144,7 +144,7 @@ def _guess_and_floor(fit: Fit, targets: Array) -> tuple[float, float]:
     if fit.is_distance:
         # A sample can miss the few large targets among many.
         is_masked = not fit.counted.all()
-        spread = 0.0 if is_masked or stats is None else stats.std or 0.0
+        spread = 0.0 if is_masked or stats is None or stats.whole else stats.std or 0.0
         return max(spread**2, targets.var()) if fit.squared else _mean_gap(call, targets), 0.0
     if has(call, "classifies") and fit.classes > 1:
         smoothing = constant(call, "label_smoothing")

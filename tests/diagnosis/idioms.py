@@ -481,3 +481,126 @@ def optimizer_that_holds_back_its_first_steps():
     for steps in 5, 8:
         net = mlp()
         fit(Patient(net.parameters(), {"lr": 0.1}), lambda n=net: n(batch()).square().mean(), steps)
+
+
+def two_losses_summed_on_purpose():
+    encoder, decoder = nn.Linear(4, 2), nn.Linear(2, 4)
+    first, second = sgd(encoder), sgd(decoder)
+    for _ in range(3):
+        x, code = batch(), batch(2)
+        first.zero_grad()
+        second.zero_grad()
+        F.mse_loss(decoder(encoder(x)), x).backward()
+        first.step()
+        F.mse_loss(encoder(decoder(code)), code).backward()
+        second.step()
+
+
+def episode_kept_until_its_updates_are_done():
+    policy = mlp()
+    optimizer = sgd(policy)
+    for _ in range(2):
+        states = torch.randn(150, 4)
+        episode = [policy(state).log_softmax(0)[0] for state in states]
+        before = torch.stack(episode).detach()
+        for _ in range(10):
+            ratio = (policy(states).log_softmax(1)[:, 0] - before).exp()
+            update(optimizer, -(ratio * states[:, 0]).mean())
+
+
+def broadcast_sum_whose_mean_is_unchanged():
+    actor, critic = mlp(4, 1), mlp(4, 1)
+    fit(sgd(actor, critic), lambda: (0.2 * actor(batch())[:, 0] - critic(batch())).mean())
+
+
+def dropout_sampled_for_its_uncertainty():
+    net, x = nn.Sequential(nn.Dropout(0.5), mlp()), batch()
+    fit(sgd(net), lambda: F.cross_entropy(net(x), labels()))
+    with torch.no_grad():
+        chances = torch.stack([net(x).softmax(1) for _ in range(5)]).mean(0)
+        (chances.argmax(1) == labels()).sum().item()
+
+
+def teacher_left_in_training_mode():
+    teacher, student = nn.Sequential(nn.Dropout(0.5), mlp()), mlp()
+    fit(sgd(teacher), lambda: F.cross_entropy(teacher(batch()), labels()))
+
+    def loss():
+        with torch.no_grad():
+            wanted = teacher(x := batch())
+        return F.mse_loss(student(x), wanted)
+
+    fit(sgd(student), loss)
+
+
+def fakes_drawn_in_training_mode():
+    maker, critic = nn.Sequential(nn.BatchNorm1d(4), mlp(4, 4)), mlp(4, 1)
+    making, judging = sgd(maker), sgd(critic)
+    for _ in range(3):
+        update(judging, F.softplus(critic(maker(batch()).detach()) - critic(batch())).mean())
+        update(making, F.softplus(-critic(maker(batch()))).mean())
+        with torch.no_grad():
+            F.mse_loss(maker(batch()), batch()).item()
+
+
+def latent_drawn_in_eval_mode():
+    class Autoencoder(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encode, self.decode = nn.Linear(4, 4), nn.Linear(2, 4)
+
+        def forward(self, x):
+            mean, spread = self.encode(x).chunk(2, 1)
+            return self.decode(mean + torch.randn_like(mean) * spread.exp())
+
+    net, x = Autoencoder(), batch()
+    fit(sgd(net), lambda: F.mse_loss(net(x), x))
+    with torch.no_grad():
+        F.mse_loss(net.eval()(x), x).item()
+
+
+def new_head_left_out_of_a_checkpoint():
+    net = nn.Sequential(mlp(4, 4), nn.Linear(4, 2))
+    net.load_state_dict(nn.Sequential(mlp(4, 4)).state_dict(), strict=False)
+    fit(sgd(net), lambda: F.cross_entropy(net(batch()), labels()))
+
+
+def probabilities_returned_beside_the_logits():
+    net, squash = mlp(), nn.Sigmoid()
+
+    def loss():
+        logits = net(batch())
+        squash(logits)
+        return F.cross_entropy(logits, labels())
+
+    fit(sgd(net), loss)
+
+
+def metric_computed_with_its_graph():
+    net = mlp(4, 1)
+    optimizer, total = sgd(net), 0.0
+    for _ in range(3):
+        guess = net(x := batch())
+        loss, gap = F.mse_loss(guess, x[:, :1]), F.l1_loss(guess, x[:, :1])
+        update(optimizer, loss)
+        total += gap.item() + loss.sqrt().item()
+
+
+def loop_left_between_backward_and_step():
+    net = mlp()
+    optimizer = sgd(net)
+    for step in range(9):
+        optimizer.zero_grad()
+        F.cross_entropy(net(batch()), labels()).backward()
+        if step == 5:
+            break
+        optimizer.step()
+
+
+def head_fine_tuned_after_the_whole():
+    net = mlp()
+    for optimizer in (sgd(net), sgd(net[2])):
+        for _ in range(4):
+            net.zero_grad()
+            F.cross_entropy(net(batch()), labels()).backward()
+            optimizer.step()

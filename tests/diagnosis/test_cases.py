@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import outcome, record
 from tests.diagnosis.scoring import CASES, LEARNING, goal, is_located, load, stray_alarms
 
@@ -67,8 +68,8 @@ def test_correct_program_is_quiet(path):
     case = load(path)
     run, result = record(case.main, True)
     assert goal(case, result) is True
-    run.assert_healthy()
+    assert_accepted(run, path.stem)
     if any(optimizer.steps > 2 for optimizer in run._report.traces[0].optimizers):
         sampled, result = record(case.main, True, every=3)
         assert goal(case, result) is True
-        sampled.assert_healthy()
+        assert_accepted(sampled, path.stem)

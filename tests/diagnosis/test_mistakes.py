@@ -4,13 +4,16 @@ import importlib
 
 import pytest
 
+from gradexplorer.diagnosis import RULES
 from gradexplorer.model.finding import KINDS
 from tests.diagnosis import idioms
+from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import alarms, marked_lines, programs_in, record
 
 MISTAKES = [
     pytest.param(kind, program, options, id=f"{kind}:{program.__name__}-{name}")
     for kind in KINDS
+    if not RULES[kind].needs_ranks  # those are in tests/distributed
     for program in programs_in(
         importlib.import_module(f"tests.diagnosis.mistakes.{kind.replace('-', '_')}")
     )
@@ -34,7 +37,7 @@ def test_mistake_is_the_first_finding(kind, program, options):
 def test_correct_twin_is_quiet(kind, program, options):
     run, result = record(program, True, **options)
     assert result is None
-    run.assert_healthy()
+    assert_accepted(run, program.__name__)
 
 
 @either_way
@@ -42,4 +45,4 @@ def test_correct_twin_is_quiet(kind, program, options):
 def test_idiom_is_quiet(program, stats):
     run, result = record(program, stats=stats)
     assert result is None
-    run.assert_healthy()
+    assert_accepted(run, program.__name__)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import record
 from tests.diagnosis.scoring import LEARNING, goal, is_located, load, stray_alarms
 
@@ -22,4 +23,4 @@ def test_cured_program_is_quiet(path):
     case = load(path)
     run, result = record(case.main, True, probe=True)
     assert goal(case, result) is True
-    run.assert_healthy()
+    assert_accepted(run, path.stem)

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.diagnosis.harness import alarms, programs_in, record
+from tests.diagnosis.doubted import assert_accepted
+from tests.diagnosis.harness import programs_in, record
 from tests.learning import twins
 
 
@@ -8,4 +9,4 @@ from tests.learning import twins
 def test_twin_is_quiet(program):
     run, result = record(program, probe=True)
     assert result is None
-    assert not alarms(run), str(run)
+    assert_accepted(run, program.__name__)

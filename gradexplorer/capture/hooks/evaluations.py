@@ -22,6 +22,7 @@ class Streak:
     needs_detail: bool = False
     seen_after: int = -1  # the backward call before its latest call
     is_first: bool = False  # its latest call was the first since that one
+    rounds: int = 0  # how many calls were
 
 
 class Evaluations:
@@ -37,7 +38,7 @@ class Evaluations:
         if streak.since != self._log.last_backward and streak.length <= _IN_FULL:
             streak.since, streak.length = self._log.last_backward, 0
         streak.is_first = streak.seen_after != self._log.last_backward
-        streak.seen_after = self._log.last_backward
+        streak.seen_after, streak.rounds = self._log.last_backward, streak.rounds + streak.is_first
         streak.length, streak.began = streak.length + 1, self._log.time
         return streak
 

@@ -174,9 +174,11 @@ class Modules:
             call.lifted = self._mode if internals.remove_mode(self._mode) else None
 
     def _is_wanted_in_full(self, streak: Streak, module: nn.Module) -> bool:
-        """The first batch of each evaluation shows whether running statistics fit."""
-        tests_statistics = streak.is_first and not module.training and self._calls.statistics.due
-        return bool(tests_statistics) or not is_routine(streak)
+        """An evaluation's first batch shows whether running statistics fit, or dropout is on."""
+        is_due = streak.rounds.bit_count() == 1 or (
+            self._calls.statistics.due and not module.training
+        )
+        return bool(streak.is_first and is_due) or not is_routine(streak)
 
     def _note_argument(self, argument: Tensor, text: str, place: Place) -> None:
         value = self._values.of(argument, place)
@@ -199,7 +201,7 @@ class Modules:
 
     def _record_as_one(self, call: _Running, args: Any, result: Any, place: Place) -> bool:
         """Tells whether it gave a NaN."""
-        if call.streak is None or not is_routine(call.streak):
+        if call.streak is None or self._is_wanted_in_full(call.streak, call.module):
             self._gaps.not_observed(
                 "Transformer modules in eval mode were recorded as one operation each, so that "
                 "they kept their fused path."

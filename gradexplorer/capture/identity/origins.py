@@ -16,6 +16,14 @@ def note_origin(leaf: Leaf, writer: Call) -> None:
             leaf.source = None  # it descends a gradient
             return
         for value in call.inputs:
+            if (
+                value.leaf is leaf
+                and leaf.grad_handled
+                and call is not writer
+                and not has(call, "aliases")
+            ):
+                leaf.source = None  # as through a flat vector of all the weights
+                return
             if value.leaf is not None:
                 others += [value.leaf] * (value.leaf is not leaf)
             elif value.call and value not in seen and len(seen) < _MOST_VALUES:

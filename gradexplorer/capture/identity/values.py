@@ -49,7 +49,7 @@ class Values:
         known = self._tensors.current(tensor) if in_part else self._tensors.unchanged(tensor)
         value = known or self._discover(tensor, place)
         if value.leaf is not None:
-            self._log.used[value.leaf] = value
+            self._log.used[value.leaf], value.leaf.used = value, True
         if known is None and not in_part:
             self._tensors.unchanged(tensor)  # so that a later change shows
         if value.stats is None and not (in_part and value.leaf is None):

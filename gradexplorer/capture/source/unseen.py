@@ -72,13 +72,13 @@ def lines_that_set(tree: ast.AST | None, attribute: str) -> tuple[int, ...]:
 
 
 def line_that_makes(tree: ast.AST | None, variable: str, after: int, kind: str, nth: int) -> int:
-    """In the statement that assigns the variable, or else the file's only one. 0 if unsure."""
+    """In the statement that assigns the variable, else the file's only one, else that statement."""
     own = [node for node in _assignments_by_name(tree).get(variable, ()) if node.lineno >= after]
     inside = _constructions(own[0]).get(kind, []) if own and (after or len(own) == 1) else []
     if nth < len(inside):
         return inside[nth]
     lines = set(inside or _constructions(tree).get(kind, []))
-    return lines.pop() if len(lines) == 1 else 0
+    return lines.pop() if len(lines) == 1 else own[0].lineno if len(own) == 1 and not lines else 0
 
 
 def line_that_replaces(expression: Any) -> int:

@@ -201,7 +201,9 @@ def _looks_meant(evidence: Evidence, each: BackwardPass, leaf: Leaf, route: Rout
     """Whether the cut is made as one makes it for a teacher or a backbone. That leaves a doubt."""
     arrived, first = each.backward.arrived, route.path[1].call
     siblings = {other for other in arrived if other.is_parameter and other.owner is leaf.owner}
-    if leaf not in evidence.stepped and leaf.owner is not None and not siblings:
+    if evidence.stepped and leaf not in evidence.stepped:
+        return True  # its optimizer may not have had its turn
+    if not evidence.stepped and leaf.owner is not None and not siblings:
         if route.is_target or (route.cut.cause in UNTRACKED and route.before.leaf):
             return True
     module, modes = module_of(first), (s for call in each.calls for s in scopes_of(call))

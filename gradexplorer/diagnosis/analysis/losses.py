@@ -72,10 +72,11 @@ class Progress:
 
     @property
     def is_on_its_way(self) -> bool:
-        """Whether it would soon leave its stall, at the pace at which it is falling."""
+        """Whether it would soon leave its stall, at the pace at which it falls, or at one that noise hides."""
         to_go = 1 - GUESSING / (self.against_guessing or 1.0)
         horizon = max(_HORIZON, self.objective.total.count)
-        return self.trend.pace * horizon > to_go * abs(self.trend.late)
+        is_quick = self.trend.pace * horizon > to_go * abs(self.trend.late)
+        return is_quick or not self.trend.could_show(1 - GUESSING)
 
     @property
     def rates(self) -> list[float]:

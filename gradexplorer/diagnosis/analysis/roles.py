@@ -56,7 +56,7 @@ class _Roles:
             return "trained" if leaf in self._held and self._is_meant_to_thaw(leaf) else "fixed"
         if not leaf.passes and leaf.owner in self._libraries and self._is_spare(leaf):
             return "fixed"
-        if leaf in self._held or leaf in self._by_hand:
+        if leaf in self._updated or (leaf in self._held and leaf.used):
             return "trained"
         if not leaf.passes:
             return "trained" if self._awaits_a_gradient(leaf) else "fixed"
@@ -92,10 +92,11 @@ class _Roles:
         frozen = [x for x in self._held if not x.trainable and x.used and len(x.shape or ()) > 1]
         if _weights_in(frozen) > _weights_in([leaf for leaf in self._held if leaf.trainable]):
             return set()
-        calls = (call for each in self._evidence.typical[-1:] for call in each.calls)
-        on_top = (call for call in calls if has(call, "layer") and call.inputs[0].node)
-        odd = {v.leaf for call in on_top for v in call.inputs}.intersection(frozen)
-        return {leaf for leaf in frozen if leaf in odd and (leaf.random or not leaf.time)}
+        calls = (call for _, call in self._evidence.calls if not any(v.leaf for v in call.outputs))
+        below = {
+            v.leaf for c in calls if not (has(c, "layer") and c.inputs[0].node) for v in c.inputs
+        }
+        return {x for x in frozen if x not in below and (x.random or not x.time)}
 
     def _is_spare(self, leaf: Leaf) -> bool:
         """Such as BERT's pooler: a library's model has more outputs than a program needs."""
@@ -106,7 +107,7 @@ class _Roles:
         """To leave a weight out of the optimizer and cut it off as well is to fix it, twice over."""
         if self._held or (leaf.source and leaf.source.passes) or not (leaf.used or leaf.owner):
             return False
-        if leaf in self._sources or (leaf.in_graph and not leaf.grad_handled):
+        if (leaf in self._sources and not leaf.owner) or (leaf.in_graph and not leaf.grad_handled):
             return False  # it only gave another its values, or `autograd.grad` was not asked
         return not self._by_hand or not self._by_hand.isdisjoint(self._models[leaf.owner])
 
@@ -154,7 +155,8 @@ def _weights_in(leaves: list[Leaf]) -> int:
 def is_weight(evidence: Evidence, each: BackwardPass, leaf: Leaf) -> bool:
     """Inputs, and tensors rewrapped or copied for an inner loop, are not meant to be optimized."""
     value = each.value_of(leaf)
-    if not leaf.is_parameter and any(part.value.leaf is leaf for part in each.summands):
+    is_summed = all(has(c, "adds", "average", "transport") for c in each.calls if value in c.inputs)
+    if is_summed and not leaf.module and any(part.value.leaf is leaf for part in each.summands):
         return False  # a loss that was told to require grad, or the 0 that its terms are added to
     past = ancestors([value], has_past) if value is not None else {}
     if any(v.node is not None for v in past):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -150,6 +151,18 @@ def _dead_leaves(evidence: Evidence, each: BackwardPass, dead: set[Leaf]) -> Ite
             claimed.update(end.leaves if end.cause not in ("harmless", "brief") else ())
             asleep.update(end.leaves if end.cause == "zero-start" else ())
             yield end
+    if not ends or not everything:
+        # Gradients that were live on their way cancel, as those of a critic's last bias do.
+        sent = Counter(
+            n.leaf for node in backward.flows for n, g in sent_by(backward, node) if is_live(g)
+        )
+        is_met = all(map(is_zero, backward.roots))
+        if leaves := [
+            x for x in dead if (x.live_passes and is_met) or (sent[x] > 1 and not everything)
+        ]:
+            yield from (
+                DeadEnd(each, call, None, [], leaves, "harmless") for call in each.calls[-1:]
+            )
     if everything and not ends and not any(leaf.live_passes for leaf in dead):
         for node, flow in backward.flows.items():
             if (

@@ -86,6 +86,8 @@ def _describe(evidence: Evidence, found: HarmfulCut) -> Fault:
             ),
             None,
         )
+        # Where that term detaches it too, both cuts are undone by one edit there.
+        term = term if term and not term.inputs[0].requires_grad else None
         at, related = (
             ((term, "this term uses the straight-through value"), [at]) if term else (at, related)
         )

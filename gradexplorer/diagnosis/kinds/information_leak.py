@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.losses import has_stalled
-from gradexplorer.diagnosis.rule import Fault, Rule, configured_at
+from gradexplorer.diagnosis.rule import Fault, Rule
 from gradexplorer.diagnosis.words import counted, operation, sentences
 from gradexplorer.model.dataflow import leaves_behind, path_to_root
 from gradexplorer.model.finding import Anchor
@@ -56,7 +56,7 @@ def _describe(each: BackwardPass, leak: Leak) -> Fault:
     path = path_to_root(focus, each.lineage) if focus else ()
     if leak.kind == "future" and (mask := _mask_on(path)) is not None:
         call, label = mask, "this mask leaves later positions open"
-    made = configured_at(call)
+    made = call.scope and call.scope.made_at
     return Fault(
         "warning",
         headline,

@@ -7,6 +7,7 @@ from gradexplorer.diagnosis.analysis.inputs import STANDARDISE, size_of_elements
 from gradexplorer.diagnosis.analysis.losses import GUESSING, Progress, objectives_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark, graded
 from gradexplorer.diagnosis.words import extent, sentences
+from gradexplorer.model.dataflow import model_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.operations.fits import against_guessing
 
@@ -68,7 +69,10 @@ def _stalled(progress: Progress) -> Fault | None:
     fault.help = (
         STANDARDISE + " Do the same to the targets, and undo it on the predictions." * bool(far)
     )
-    fault.at, fault.related = (raw or (far and far.call), "the data enters here"), [fault.at]
+    fault.at, fault.related = (
+        ((model_of(raw) or raw).site if raw else far and far.call, "the data enters here"),
+        [fault.at],
+    )
     return fault
 
 

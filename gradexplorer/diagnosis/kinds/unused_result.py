@@ -15,6 +15,12 @@ from gradexplorer.operations.summands import parts_of
 def check(evidence: Evidence) -> Iterator[Fault]:
     trained_on = evidence.trained_on
     taken = {value for _, call in evidence.calls for value in call.inputs}
+    summed = {
+        v
+        for _, call in evidence.calls
+        if has(call, "adds") and not call.op.endswith("_")
+        for v in call.inputs[:1]
+    }
     useful = {_place_of(value.call) for value in trained_on if value.call}
     for each in (each for each in evidence.typical if each.backward.accumulates):
         yield from _without_gradient(evidence, each)
@@ -23,7 +29,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
             value = call.outputs[0] if len(call.outputs) == 1 else None
             if not (value and value.node) or call.library_site or _place_of(call) in useful:
                 continue
-            if value.size == 1 and has(call, "adds", "average"):
+            if value.size == 1 and has(call, "adds", "average") and value not in summed:
                 yield from _other_total(each, value, trained_on)
             elif value not in taken:
                 yield from _passed_by(each, call, value)
@@ -63,24 +69,19 @@ def _passed_by(each: BackwardPass, call: Call, value: Value) -> Iterator[Fault]:
 
 def _other_total(each: BackwardPass, total: Value, trained_on: set[Value]) -> Iterator[Fault]:
     """The loss is added to further terms, and that sum is never backpropagated."""
-    parts = [part for part in parts_of(total) if part.value.size == 1 and part.value.node]
-    spent = [
-        p
-        for p in parts
-        if p.value in trained_on
-        or (p.value.node and p.value.node.freed_at)
-        or not inputs_of(p.value)
-    ]
-    around = {whole for part in spent for whole in part.way}
-    dropped = [
-        p.value for p in parts if p not in around and p.whole in around and p.whole not in spent
-    ]
-    if (
-        dropped
-        and total.call
-        and total.call.site
-        and any(part.value in each.lineage for part in spent)
-    ):
+
+    def is_spent(value: Value) -> bool:
+        return (
+            value in trained_on
+            or not (value.node and inputs_of(value))
+            or bool(value.node.freed_at)
+        )
+
+    parts = [part.value for part in parts_of(total) if part.value.size == 1 and part.value.node]
+    # What is computed from the trained terms alone, as for the log, is no further term.
+    behind = ancestors([total], lambda value: value.size == 1 and not is_spent(value))
+    dropped = [term for value, term in behind.items() if value.size > 1 and value.requires_grad]
+    if dropped and total.call and total.call.site and not each.lineage.keys().isdisjoint(parts):
         site, name = total.call.site, name_of(dropped[0], "one term")
         yield Fault(
             "warning",

@@ -19,7 +19,7 @@ export interface ArchiveData {
 /** What the explorer starts with. */
 export interface PageData {
   verdict: string;
-  summary: [string, string][];
+  checks: [string, string, string][];
   healthy: boolean;
   remarks: string;
   findings: FindingData[];

@@ -11,14 +11,13 @@ const MOMENTS: Record<string, string> = {
   read: "read .grad",
   assign: "set .grad",
 };
-/** In a lower window the graph needs the room, so the summary starts folded. */
-const HEIGHT_FOR_SUMMARY = 800;
+const MARKS: Record<string, string> = { passed: "✓", failed: "✕", unsure: "?", "not checked": "–" };
 
 export class Banner {
   readonly element = el("div", "gx-banner");
   /** Where there are only notes, the verdict comes before them, as -1. */
   private readonly lowest: number;
-  private readonly summary: { list: HTMLElement; toggle: HTMLElement } | null;
+  private readonly checks: { list: HTMLElement; toggle: HTMLElement } | null;
   private index: number;
 
   constructor(
@@ -27,7 +26,7 @@ export class Banner {
   ) {
     this.lowest = page.findings.some((finding) => finding.severity !== "note") ? 0 : -1;
     this.index = this.lowest;
-    this.summary = page.summary.length > 0 ? summary(page.summary) : null;
+    this.checks = page.checks.length > 0 ? checks(page.checks) : null;
     this.render();
   }
 
@@ -48,14 +47,14 @@ export class Banner {
     if (finding) headline.title = "Show it in the graph";
     const kind = finding && [finding.kind, finding.when].filter(Boolean).join(" · ");
     const remarks = finding && this.lowest < 0 ? "" : this.page.remarks;
-    const aside = kind ? el("span", "gx-kind", kind) : (this.summary?.toggle ?? null);
+    const aside = [kind && el("span", "gx-kind", kind), this.checks?.toggle ?? null];
     fill(
       this.element,
       glyph,
-      el("div", "gx-banner-top", headline, aside, this.pager()),
+      el("div", "gx-banner-top", headline, ...aside, this.pager()),
       finding && el("div", "gx-finding", ...explanation(finding)),
       remarks && el("p", "gx-verdict-remarks", ...prose(remarks)),
-      !finding && (this.summary?.list ?? null),
+      this.checks?.list ?? null,
     );
   }
 
@@ -81,20 +80,25 @@ export class Banner {
   }
 }
 
-function summary(lines: PageData["summary"]): { list: HTMLElement; toggle: HTMLElement } {
-  const rows = lines.flatMap(([label, text]) => [
-    el("dt", "", label),
-    el("dd", "", ...prose(text)),
-  ]);
-  const list = el("dl", "gx-run-summary", ...rows);
+function checks(answers: PageData["checks"]): { list: HTMLElement; toggle: HTMLElement } {
+  const rows = answers.flatMap(([name, result, detail]) => {
+    const mark = el("span", "gx-check-mark", MARKS[result] ?? "");
+    mark.title = result;
+    mark.setAttribute("role", "img");
+    mark.setAttribute("aria-label", result);
+    const row = [el("dt", "", mark, name), el("dd", "", ...prose(detail))];
+    for (const cell of row) cell.dataset.result = result;
+    return row;
+  });
+  const list = el("dl", "gx-checks", ...rows);
   const show = (open: boolean) => {
     list.classList.toggle("gx-folded", !open);
     toggle.setAttribute("aria-expanded", String(open));
-    toggle.textContent = `${open ? "▾" : "▸"} What was checked`;
+    toggle.textContent = `${open ? "▾" : "▸"} Checks`;
   };
   const turn = () => show(list.classList.contains("gx-folded"));
-  const toggle = button("", "", turn, "gx-summary-toggle");
-  show(window.innerHeight >= HEIGHT_FOR_SUMMARY);
+  const toggle = button("", "", turn, "gx-checks-toggle");
+  show(false);
   return { list, toggle };
 }
 

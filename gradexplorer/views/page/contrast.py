@@ -64,7 +64,7 @@ class ContrastView(ReportView):
         changed = [("fixed", contrast.fixed), ("introduced", contrast.introduced)]
         return {
             "verdict": contrast.headline,
-            "summary": [],
+            "checks": [],
             "healthy": contrast.same,
             "remarks": " ".join(contrast.remarks),
             "findings": [self._difference(each) for each in contrast.differences],

@@ -259,7 +259,7 @@ class PageData(TypedDict):
     """What the explorer starts with."""
 
     verdict: str
-    summary: list[tuple[str, str]]  # labelled lines on a run that has no fault
+    checks: list[tuple[str, str, str]]  # each one's name, result and detail
     healthy: bool  # whether the verdict is a clean bill of health
     remarks: str  # on the run as a whole: how it ended, and what was checked
     findings: list[FindingData]

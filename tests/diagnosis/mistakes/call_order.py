@@ -2,7 +2,13 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import batch, labels, mlp, sgd, update
+from tests.diagnosis.parts import (
+    batch,
+    labels,
+    mlp,
+    sgd,
+    update,
+)
 
 
 def cleared_before_the_step(fixed):
@@ -262,3 +268,36 @@ def saliency_of_a_second_class_added_to_the_first(fixed):
         image.grad = None
     net(image)[0, 1].backward()  # at fault
     maps.append(image.grad.abs().numpy())
+
+
+def never_cleared_behind_clipping_by_hand(fixed):
+    net = mlp()
+    optimizer = sgd(net)
+    for _ in range(3):
+        if fixed:
+            optimizer.zero_grad()
+        F.cross_entropy(net(batch()), labels()).backward()  # at fault
+        for weight in net.parameters():
+            weight.grad[:] *= 0.5
+        optimizer.step()
+
+
+def second_critic_trained_on_the_first_ones_loss(fixed):
+    first, second = mlp(), mlp()
+    first_optimizer, second_optimizer = sgd(first), sgd(second)
+    for _ in range(3):
+        update(first_optimizer, first(batch()).square().mean())
+        second_optimizer.zero_grad()
+        (second if fixed else first)(batch()).square().mean().backward()  # at fault
+        second_optimizer.step()
+
+
+def update_goes_into_clones(fixed):
+    net = mlp()
+    for _ in range(3):
+        slopes = torch.autograd.grad(net(batch()).square().mean(), list(net.parameters()))
+        weights = [
+            p.detach() if fixed else p.detach().clone() for p in net.parameters()
+        ]  # at fault
+        for weight, slope in zip(weights, slopes, strict=True):
+            weight.sub_(0.1 * slope)

@@ -2,7 +2,13 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import adam, classes, needs, sgd, update
+from tests.diagnosis.parts import (
+    adam,
+    classes,
+    needs,
+    sgd,
+    update,
+)
 
 
 @needs(stats=True)

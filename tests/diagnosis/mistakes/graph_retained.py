@@ -1,6 +1,12 @@
 import torch
+from torch import nn
 
-from tests.diagnosis.parts import batch, mlp, sgd, update
+from tests.diagnosis.parts import (
+    batch,
+    mlp,
+    sgd,
+    update,
+)
 
 
 def losses_kept_in_a_list(fixed):
@@ -21,3 +27,18 @@ def running_average_of_features(fixed):
         features = net(batch())
         centre = 0.9 * centre + 0.1 * (features.detach() if fixed else features).mean(0)  # at fault
         update(optimizer, features.square().mean())
+
+
+def loss_returned_in_a_dict_that_is_kept(fixed):
+    net, outputs = nn.Linear(4, 1), []
+
+    def training_step():
+        loss = net(torch.randn(8, 4)).square().mean()
+        loss.backward()
+        return {"loss": loss}
+
+    for _ in range(10):
+        output = training_step()
+        outputs.append({"loss": output["loss"].item()}) if fixed else outputs.append(
+            output
+        )  # at fault

@@ -2,7 +2,10 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import mlp, needs
+from tests.diagnosis.parts import (
+    mlp,
+    needs,
+)
 
 
 @needs(probe=True)

@@ -2,7 +2,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import batch, mlp, sgd
+from tests.diagnosis.parts import (
+    batch,
+    mlp,
+    sgd,
+)
 
 
 def residual_added_in_place(fixed):
@@ -78,3 +82,20 @@ def step_before_the_backward_of_a_gradient_penalty(fixed):
         optimizer.step()  # at fault
     slope.square().mean().backward()
     optimizer.step()
+
+
+def dropout_configured_in_place(fixed):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = nn.Sequential(
+                nn.Dropout(0.1),
+                nn.Linear(4, 8),
+                nn.ReLU(),
+                nn.Dropout(0.5, inplace=not fixed),  # at fault
+            )
+
+        def forward(self, x):
+            return self.layers(x)
+
+    Net()(torch.randn(16, 4)).sum().backward()

@@ -1,7 +1,16 @@
 import torch
 import torch.nn.functional as F
+from torch import nn
 
-from tests.diagnosis.parts import adam, batch, classes, mlp, needs, relu_net, update
+from tests.diagnosis.parts import (
+    adam,
+    batch,
+    classes,
+    mlp,
+    needs,
+    relu_net,
+    update,
+)
 
 
 def column_against_a_row_in_a_loss_function(fixed):
@@ -90,3 +99,8 @@ def all_pairs_in_a_log_cosh_loss(fixed):
     guess = mlp(outputs=1)(batch())
     gap = (guess[:, 0] if fixed else guess) - torch.randn(16)  # at fault
     gap.cosh().log().mean().backward()
+
+
+def loss_given_as_its_own_gradient(fixed):
+    loss = nn.Linear(4, 1)(torch.randn(8, 4)).square().mean()
+    loss.backward(None if fixed else loss.detach())  # at fault

@@ -2,7 +2,14 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import batch, fit, labels, mlp, needs, sgd
+from tests.diagnosis.parts import (
+    batch,
+    fit,
+    labels,
+    mlp,
+    needs,
+    sgd,
+)
 
 
 def layers_in_a_plain_list(fixed):
@@ -144,3 +151,26 @@ def own_optimizer_rebinds_its_loop_variable(fixed):
         F.cross_entropy(net(batch()), labels()).backward()
         nn.utils.clip_grad_norm_(net.parameters(), 1.0)
         optimizer.step()  # at fault
+
+
+def learnt_start_is_a_plain_tensor(fixed):
+    class Decoder(nn.GRUCell):
+        def __init__(self):
+            super().__init__(4, 2)
+            start = torch.zeros(1, 2, requires_grad=True)  # at fault
+            self.start = nn.Parameter(start) if fixed else start
+
+        def forward(self, x):
+            return super().forward(x, self.start.repeat(len(x), 1))
+
+    net = Decoder()
+    fit(sgd(net), lambda: F.cross_entropy(net(batch()), labels()))
+
+
+def bias_left_out_of_an_update_by_hand(fixed):
+    weight, bias = torch.randn(4, 2, requires_grad=True), torch.zeros(2, requires_grad=True)
+    for _ in range(3):
+        F.cross_entropy(batch() @ weight + bias, labels()).backward()
+        for each in (weight, bias) if fixed else (weight,):
+            each.data -= 0.1 * each.grad  # at fault
+            each.grad = None

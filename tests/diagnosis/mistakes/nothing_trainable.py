@@ -4,7 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import batch, fit, labels, mlp, sgd, update
+from tests.diagnosis.parts import (
+    batch,
+    fit,
+    labels,
+    mlp,
+    sgd,
+    update,
+)
 
 
 def every_parameter_frozen_after_the_new_head(fixed):
@@ -102,3 +109,25 @@ def trainable_layer_is_passed_by(fixed):
             return self.base(x) + (self.adapter(x) if fixed else 0)
 
     Adapted()(torch.randn(8, 4)).square().mean().backward()
+
+
+def thawed_by_an_attribute_of_the_module(fixed):
+    net = mlp()
+    net[0].requires_grad_(fixed)
+    if not fixed:
+        net[0].requires_grad = True  # at fault
+    fit(sgd(net), lambda: F.cross_entropy(net(batch()), labels()))
+
+
+def thawed_by_a_misspelt_flag(fixed):
+    net = mlp()
+    net[0].requires_grad_(fixed)
+    for weight in net[0].parameters():
+        weight.require_grad = True  # at fault
+    fit(sgd(net), lambda: F.cross_entropy(net(batch()), labels()))
+
+
+def plain_tensor_given_to_the_optimizer(fixed):
+    net = mlp()
+    scale = torch.ones(2, requires_grad=fixed)  # at fault
+    fit(sgd(net, scale), lambda: F.cross_entropy(net(batch()) * scale, labels()))

@@ -3,7 +3,14 @@ import torch.nn.functional as F
 from torch import nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from tests.diagnosis.parts import adam, classes, needs, relu_net, sgd, update
+from tests.diagnosis.parts import (
+    adam,
+    classes,
+    needs,
+    relu_net,
+    sgd,
+    update,
+)
 
 
 def _train(net, optimizer, after=lambda: None, steps=30):
@@ -80,3 +87,35 @@ def rate_too_small_for_a_loss_made_by_sum(fixed):
     optimizer = torch.optim.SGD(net.parameters(), lr=0.1 if fixed else 1e-6)  # at fault
     for _ in range(30):
         update(optimizer, sum([F.cross_entropy(net(x), y), F.cross_entropy(net(2 * x), y)]))
+
+
+@needs(stats=True)
+def tiny_rate_with_a_backward_for_each_term(fixed):
+    net, (x, y) = relu_net(), classes()
+    optimizer = torch.optim.Adam(net.parameters(), lr=1e-2 if fixed else 1e-8)  # at fault
+    for _ in range(20):
+        optimizer.zero_grad()
+        F.cross_entropy(net(x[:32]), y[:32]).backward()
+        F.cross_entropy(net(x[32:]), y[32:]).backward()
+        optimizer.step()
+
+
+@needs(stats=True)
+def tiny_steps_by_hand(fixed):
+    net, (x, y) = relu_net(), classes()
+    for _ in range(20):
+        net.zero_grad()
+        F.cross_entropy(net(x), y).backward()
+        for weight in net.parameters():
+            weight.data -= (0.5 if fixed else 1e-5) * weight.grad  # at fault
+
+
+@needs(stats=True)
+def rate_overwritten_by_the_loop(fixed):
+    net, (x, y) = relu_net(), classes()
+    optimizer = torch.optim.Adam(net.parameters(), lr=1e-2)
+    for _ in range(20):
+        optimizer.param_groups[0]["lr"] = 2e-2 if fixed else 1e-8  # at fault
+        optimizer.zero_grad()
+        F.cross_entropy(net(x), y).backward()
+        optimizer.step()

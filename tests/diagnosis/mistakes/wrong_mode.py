@@ -1,7 +1,17 @@
 import torch
+import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import batch, fit, mlp, needs, sgd, update
+from tests.diagnosis.parts import (
+    adam,
+    batch,
+    classes,
+    fit,
+    mlp,
+    needs,
+    sgd,
+    update,
+)
 
 
 def dropout_made_inside_forward(fixed):
@@ -39,3 +49,64 @@ def momentum_of_zero(fixed):
     norm.train(False)
     with torch.no_grad():
         norm(batch())
+
+
+def _scored(net, fixed):
+    x, y = classes()
+    optimizer = adam(net)
+    for _ in range(2):
+        fit(optimizer, lambda: F.cross_entropy(net.train()(x), y), steps=3)
+        net.train(not fixed)
+        with torch.no_grad():
+            yield from zip(x.split(8), y.split(8), strict=True)
+
+
+def accuracy_with_dropout_on(fixed):
+    net = nn.Sequential(nn.Linear(8, 16), nn.Dropout(0.5), nn.Linear(16, 4))
+    for x, y in _scored(net, fixed):
+        (net(x).argmax(1) == y).sum().item()  # at fault
+
+
+def validation_loss_with_batch_statistics(fixed):
+    net = nn.Sequential(nn.Linear(8, 16), nn.BatchNorm1d(16), nn.Linear(16, 4))
+    for x, y in _scored(net, fixed):
+        F.cross_entropy(net(x), y).item()  # at fault
+
+
+def first_state_drawn_at_inference(fixed):
+    class Net(nn.GRUCell):
+        def forward(self, x):
+            state = torch.zeros(len(x), 4) if fixed else torch.randn(len(x), 4)  # at fault
+            return super().forward(x, state)
+
+    net = Net(8, 4)
+    for x, _ in _scored(net, True):
+        net(x)
+
+
+def paths_dropped_at_inference(fixed):
+    class Net(nn.Linear):
+        def forward(self, x):
+            if fixed and not self.training:
+                return super().forward(x)
+            kept = torch.rand(len(x), 1) > 0.2  # at fault
+            return super().forward(x) * kept / 0.8
+
+    net = Net(8, 4)
+    for x, _ in _scored(net, True):
+        net(x)
+
+
+@needs(stats=True)
+def running_statistics_lag_behind(fixed):
+    net = nn.Sequential(
+        nn.BatchNorm1d(8, momentum=0.5 if fixed else 0.01),  # at fault
+        nn.Linear(8, 4),
+    )
+    x, y = classes()
+    optimizer = adam(net)
+    for _ in range(5):
+        fit(optimizer, lambda: F.cross_entropy(net.train()(x / 50), y), steps=5)
+        with torch.no_grad():
+            for part in x.split(16):
+                net.eval()(part / 50)

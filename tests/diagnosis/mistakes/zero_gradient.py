@@ -2,7 +2,13 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import batch, labels, mlp, sgd, update
+from tests.diagnosis.parts import (
+    batch,
+    labels,
+    mlp,
+    sgd,
+    update,
+)
 
 
 def rounded_prediction(fixed):

@@ -12,7 +12,7 @@ from gradexplorer.diagnosis.analysis.roles import is_weight, roles_of
 from gradexplorer.diagnosis.kinds.not_optimized.causes import CAUSES
 from gradexplorer.diagnosis.rule import Fault, Mark, about
 from gradexplorer.diagnosis.words import agree, sentences, subject
-from gradexplorer.model.dataflow import module_of, path_to_root, scopes_of
+from gradexplorer.model.dataflow import ancestors, module_of, path_to_root, scopes_of
 from gradexplorer.model.finding import Anchor, Severity
 from gradexplorer.model.keys import leaf_key
 from gradexplorer.model.trace import Event, Leaf
@@ -53,7 +53,7 @@ def _cause(each: BackwardPass, leaf: Leaf, update: Event) -> str:
         return "remade"
     if leaf.placement in ("stray", "derived", "attribute"):
         return leaf.placement
-    if leaf.time > optimizer.time and leaf.is_parameter and not leaf.source:
+    if leaf.time > optimizer.time and leaf.is_parameter and not _is_copied(each, leaf):
         return "late"
     if leaf.owner is None:
         in_module = leaf.is_parameter and module_of(first_use(leaf, each.calls))
@@ -62,6 +62,11 @@ def _cause(each: BackwardPass, leaf: Leaf, update: Event) -> str:
     if leaf.switched_at is not None and leaf.switched_at.time >= optimizer.time:
         return "thawed"
     return "omitted" if any(held in each.backward.arrived for held in update.leaves) else "other"
+
+
+def _is_copied(each: BackwardPass, leaf: Leaf) -> bool:
+    past = ancestors(filter(None, [each.value_of(leaf)]), lambda v: has(v.call, "transport"))
+    return any(v.call and (has(v.call, "deep-copy") or "deepcopy" in v.call.via) for v in past)
 
 
 def _severity(evidence: Evidence, each: BackwardPass, leaf: Leaf, cause: str) -> Severity:
@@ -96,7 +101,7 @@ def _makes_a_target(evidence: Evidence, each: BackwardPass, leaves: list[Leaf]) 
                 return False  # what trains flows through this model
             if has(result.call, "loss", "subtracts"):
                 return is_twin or (has(result.call, "loss") and source is not result.call.inputs[0])
-            return has(result.call, "product") and leaves[0].source is not None
+            return has(result.call, "product") and _is_copied(each, leaves[0])
     return False
 
 
@@ -110,8 +115,9 @@ def _describe(
     )
     if cause in ("omitted", "late") and _makes_a_target(evidence, each, leaves):
         cause = "target"
+    is_copy = _is_copied(each, leaf)
     stepped: Mark = update, f"this does not update {it}"
-    created: Mark = leaf.site, "copied here" if leaf.source else "created here"
+    created: Mark = leaf.site, "copied here" if is_copy else "created here"
     if cause in ("derived", "attribute") and leaf.site is None:
         created = use, "it is used here"
     related = [created, (made, "the optimizer is made here"), stepped]
@@ -120,7 +126,6 @@ def _describe(
         related[1:1] = [(scope.site, "the target is computed here") for scope in modules][-1:]
     if cause == "thawed" and leaf.switched_at is not None:
         related.insert(1, (leaf.switched_at.site, "thawed here"))
-    is_copy = leaf.source is not None and cause not in ("late", "remade", "derived", "stray")
     at = created if created[0] is not None and not is_copy and cause != "by-hand" else stepped
     # One that is made on the line that steps is a library's, and that line lists no parameters.
     if cause == "omitted" and made not in (None, update.site):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import Evidence
@@ -11,25 +10,22 @@ from gradexplorer.diagnosis.rule import Fault, graded
 from gradexplorer.diagnosis.words import code, operation, sentences
 from gradexplorer.model.dataflow import model_of, module_of
 from gradexplorer.model.finding import Anchor
-from gradexplorer.model.trace import Call, Scope, Step, Value
+from gradexplorer.model.trace import Call, Scope, Site, Step, Value
 from gradexplorer.operations import constant, has
+
+_HEAVY = 0.2  # a rate of dropout that is sure to shift a score
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
-    layers: dict[str, Call] = {}  # for each model, a layer that `eval()` would change
     in_training = {value.call for value in evidence.trained_on}
     tracked_at = {model.site for call in in_training if (model := model_of(call))}
-    for _, call in evidence.calls:
-        if _depends_on_mode(call) and (model := model_of(call)) and model.training:
-            layers.setdefault(model.name, call)
     supervised = [p.objective for p in evidence.shared(objectives_of).values() if not p.has_rival]
     trained = {x.owner.name: x.chain.began for each in supervised for x in each.leaves if x.owner}
     for step in evidence.steps:
         spare = [call for call in step.calls if call not in in_training]
         yield from _draws(evidence, step, spare)
-        models = layers.keys() & {name for name, began in trained.items() if began < step.index}
-        if found := models and _scored_in_training_mode(spare, models, tracked_at):
-            yield _describe(step, *found, layers[found[0].name])
+        models = {name for name, began in trained.items() if began < step.index}
+        yield from _scored_in_training_mode(step, spare, models, tracked_at)
 
 
 def dropout_rate(call: Call) -> float:
@@ -45,40 +41,39 @@ def _depends_on_mode(call: Call) -> bool:
 
 
 def _scored_in_training_mode(
-    calls: list[Call], models: set[str], tracked_at: set[object]
-) -> tuple[Scope, Call] | None:
-    """A run of a model, and the call that compares its result with labels."""
-    runs: dict[Value, Scope] = {}
-    inputs: dict[Scope, Value] = {}
-    for call in calls:
-        model, given = model_of(call), [runs.get(value) for value in call.inputs[:2]]
-        run = next((runs[value] for value in call.inputs if value in runs), None)
-        is_comparison = has(call, "loss") or (call.op in ("eq", "ne", "sub") and not model)
+    step: Step, calls: list[Call], models: set[str], tracked_at: set[Site | None]
+) -> Iterator[Fault]:
+    upset: dict[Value, Call] = {}  # each with the layer that `eval()` would have changed
+    inputs: dict[Scope | None, Value] = {}  # of each run of a model
+    for call in (call for call in calls if call.inputs):
+        model, layer = model_of(call), next(filter(None, map(upset.get, call.inputs)), None)
+        if model is not None:
+            inputs.setdefault(model, call.inputs[0])
+        compares = has(call, "loss") or (call.op in ("eq", "ne", "sub") and not model)
+        labels = [value for value in call.inputs[:2] if value not in upset and value.size > 1]
+        # Sampled dropout runs the model again and again on one input.
+        if layer and compares and labels and [*inputs.values()].count(inputs[model_of(layer)]) == 1:
+            yield _describe(step, layer, call)
+            return
+        is_cut_short = (
+            model and model.site in tracked_at and any(value.node for value in call.outputs)
+        )
         if (
-            run
-            and is_comparison
-            and len(given) == 2
-            and given.count(None) == 1
-            and call.inputs[1].size > 1
+            model
+            and model.training
+            and model.name in models
+            and _depends_on_mode(call)
+            and not is_cut_short
         ):
-            # Sampled dropout runs the model again and again on one input.
-            if Counter(inputs.values())[inputs[run]] == 1:
-                return run, call
-        if model and model.training and model.name in models and call.inputs:
-            if not (model.site in tracked_at and any(value.node for value in call.outputs)):
-                run = model  # and no training step that was cut short
-                inputs.setdefault(model, call.inputs[0])
-        runs.update({value: run for value in call.outputs} if run else {})
-    return None
+            layer = call if call.op == "batch_norm" else layer or call
+        upset.update({value: layer for value in call.outputs} if layer else {})
 
 
-def _describe(step: Step, model: Scope, score: Call, layer: Call) -> Fault:
-    effect = (
-        "drops values at random"
-        if dropout_rate(layer)
-        else "uses the batch's own statistics, and learns from them"
-    )
-    return Fault(
+def _describe(step: Step, layer: Call, score: Call) -> Fault:
+    model, rate = model_of(layer), dropout_rate(layer)
+    assert model is not None
+    effect = f"drops {rate:.0%} of the values" if rate else "uses each batch's own statistics"
+    fault = Fault(
         "warning",
         f"{code(model.name)} is scored in training mode",
         sentences(f"there {operation(layer)} {effect}, so the score is not the model's own"),
@@ -87,6 +82,7 @@ def _describe(step: Step, model: Scope, score: Call, layer: Call) -> Fault:
         Anchor(step, score.time, next(iter(score.outputs), None)),
         [(score, "it is scored here")],
     )
+    return graded(fault, not 0 < rate < _HEAVY)
 
 
 def _draws(evidence: Evidence, step: Step, calls: list[Call]) -> Iterator[Fault]:
