@@ -55,9 +55,11 @@ class StepCloser:
             self._names.sweep()
 
     def _note_false_thaws(self, step: Step) -> None:
-        if site := step.backward and step.backward.event.site:
-            for leaf, attribute in self._names.false_thaws():
-                leaf.false_thaw = leaf.false_thaw or self._stack.sites.where_set(site, attribute)
+        for leaf, attribute in self._names.false_thaws():
+            if leaf.false_thaw is None:
+                near = [leaf.switched_at and leaf.switched_at.site, *(e.site for e in step.events)]
+                lines = (self._stack.sites.where_set(site, attribute) for site in near if site)
+                leaf.false_thaw = next(filter(None, (*lines, *near)), None)
 
     def _rest_spent_inputs(self, step: Step) -> None:
         """A program may keep each step's input, as for saliency. They must not all be looked at."""

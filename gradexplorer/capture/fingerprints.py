@@ -42,7 +42,8 @@ class Fingerprints:
         reading = [call for call in calls if is_in_model(call) or has(call, "loss")]
         data = {v: None for call in reading for v in call.inputs if not (v.leaf or v.node)}
         lines = [backward.event.site, *(scope.site for scope in modules[-1:])]
-        unsynced = (self._sites.enclosing_with(line, "no_sync") for line in lines if line)
+        blocks = (self._sites.enclosing_with(line, "no_sync") for line in lines if line)
+        unsynced = (*blocks, *lines) if any(scope.unsynced for scope in modules) else ()
         optimizer = step.updates[0].optimizer
         return Fingerprint(
             step.index,

@@ -86,8 +86,12 @@ class Chain:
         else:
             lapse = self.lapses.setdefault(broken, Lapse(step))
             if broken != self.broken:
+                # A stretch goes on, under its new name, if another link breaks before it is mended.
+                going_on = self.lapses[self.broken] if self.broken else Lapse(step)
                 lapse.longest_before = max(lapse.longest_before, lapse.length)
-                lapse.step, lapse.length, lapse.times = step, 0, lapse.times + bool(self.whole)
+                lapse.step, lapse.length = going_on.step, going_on.length
+                going_on.length, going_on.times = 0, going_on.times - bool(self.whole)
+                lapse.times += bool(self.whole)
             lapse.length += 1
         self.broken, self.updated = broken, step
         self.longest_wait, self.waiting = max(self.longest_wait, self.waiting), 0

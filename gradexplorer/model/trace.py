@@ -141,6 +141,7 @@ class Scope:
     training: bool = True  # False for a module in eval mode
     eval_at: Site | None = None  # for a model that is tracked in eval mode, its likely `.eval()`
     made_at: Site | None = None  # for one of torch's layers, the line that seems to configure it
+    unsynced: bool = False  # DistributedDataParallel, under `no_sync()`
 
 
 @dataclass(slots=True, eq=False)

@@ -128,6 +128,7 @@ TABLES = (
         "bypasses_backward",
         "eval_at",
         "made_at",
+        "unsynced",
         "training",
     ),
     Table(

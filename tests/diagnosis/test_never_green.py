@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import gradexplorer as gx
-from gradexplorer.model.finding import KINDS
+from gradexplorer.diagnosis import engine
 
 
 def under_no_grad(layer, x):
@@ -77,11 +77,12 @@ def is_unsound(seed, keep=lambda model: None):
     return not finite or any(p.requires_grad and p not in fed for p in ran)
 
 
-def test_no_run_is_healthy_whose_parameters_get_nothing_or_go_non_finite():
-    outcomes, models = [], []
+def test_no_run_is_healthy_whose_parameters_get_nothing_or_go_non_finite(monkeypatch):
+    outcomes, models, run_rules = [], [], engine._run_rules
     for seed in range(30, 90):
-        # With every finding silenced, the verdict stands alone.
-        with gx.capture(ignore=KINDS if seed % 2 else (), stats=seed % 5 > 0) as run:
+        # With no rule at work, the chain stands alone.
+        monkeypatch.setattr(engine, "_run_rules", (lambda _: []) if seed % 2 else run_rules)
+        with gx.capture(stats=seed % 5 > 0) as run:
             unsound = is_unsound(seed, models.append if seed % 5 < 2 else bool)
         outcomes.append((unsound, str(run).startswith("Healthy")))
         assert outcomes[-1] != (True, True), f"seed {seed}\n{run}"

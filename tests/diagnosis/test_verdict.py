@@ -1,4 +1,5 @@
 import sys
+import threading
 from copy import deepcopy
 from pathlib import Path
 
@@ -29,16 +30,116 @@ def test_a_healthy_run_gives_its_figures_alike_in_every_view(tmp_path):
     model[0].requires_grad_(False)
     with gx.capture() as run:
         losses = train(model, steps=40)
-    headline = "Healthy: No fault found in 40 steps."
-    figures = (
-        "2 parameters got gradients and were updated; 2 are frozen. "
-        f"The loss went from {losses[0]:.3g} to {losses[-1]:.3g}."
-    )
+    lines = [
+        f"Healthy: Gradients reach all 2 weights, and the loss fell from {losses[0]:.3g} to {losses[-1]:.3g}.",
+        "SGD trains `model.2` at a rate of 0.1.",
+    ]
     for each in (run, gx.load(run.save(tmp_path / "run.json"))):
-        assert words(each).startswith(f"{headline} {figures}")
+        assert (each.verdict, str(each).splitlines()[:-1]) == ("healthy", lines)
         page = each.widget()._page
-        assert (page["healthy"], page["verdict"]) == (True, headline)
-        assert page["remarks"].startswith(figures)
+        assert (page["healthy"], page["verdict"]) == (True, lines[0])
+        assert list(each.checks.columns) == ["check", "result", "detail"]
+        assert page["checks"] == list(each.checks.itertuples(index=False, name=None))
+        assert set(each.checks.result) == {"passed", "not checked"}
+
+
+def test_one_step_claims_only_that_gradients_arrive():
+    model = mlp()
+    with gx.capture(model) as run:
+        model(batch()).sum().backward()
+    assert str(run).startswith("Healthy: Gradients reach all 4 weights.\n")
+    results = run.checks.set_index("check").result
+    assert set(results[["held", "moved", "learning"]]) == {"not checked"}
+
+
+def spoilt_statistics(model):
+    model(batch()).sum().backward()
+    with torch.no_grad():
+        model(batch() * torch.nan)
+
+
+def spoilt_by_another_thread(model):
+    model(batch()).sum().backward()
+    (thread := threading.Thread(target=lambda: model[1][0].weight.data.fill_(torch.nan))).start()
+    thread.join()
+
+
+def trained_by_another_thread(model):
+    model(batch()).sum().backward()
+    (thread := threading.Thread(target=train, args=(model,))).start()
+    thread.join()
+
+
+def no_backward(model):
+    model(batch()).sum()
+
+
+def sliced_backbone(model):
+    with torch.no_grad():
+        hidden = model[:1](batch())
+    model[1](hidden).sum().backward()
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        spoilt_statistics,
+        spoilt_by_another_thread,
+        trained_by_another_thread,
+        no_backward,
+        sliced_backbone,
+    ],
+)
+def test_the_guard_passes_only_a_healthy_run(program):
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(4), mlp())
+    with gx.capture(model) as run:
+        program(model)
+    with pytest.raises(AssertionError, match=r"^Check this"):
+        run.assert_healthy()
+    assert "unsure" in set(run.checks.result)
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_steps_that_stop_early_are_told_with_their_step(every):
+    model = mlp()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    with gx.capture(every=every) as run:
+        for step in range(40):
+            optimizer.zero_grad()
+            model(batch()).square().mean().backward()
+            if step < 5:
+                optimizer.step()
+    assert run.verdict == "check" and "From step 5 on" in words(run)
+    assert run.findings[0].kind == "call-order"
+
+
+def test_a_frozen_layer_on_top_of_trained_ones_is_a_doubt_that_can_be_silenced():
+    for ignore, verdict in (((), "check"), ("nothing-trainable", "healthy")):
+        with gx.capture(ignore=ignore) as run:
+            model = mlp()
+            model[2].requires_grad_(False)
+            train(model)
+        assert run.verdict == verdict, run
+
+
+def test_an_interrupted_run_is_judged_on_what_ran():
+    with pytest.raises(KeyboardInterrupt), gx.capture() as run:
+        model = mlp()
+        train(model, steps=20)
+        model(batch()).square().mean()
+        raise KeyboardInterrupt
+    run.assert_healthy()
+    assert "interrupted at test_verdict.py" in str(run)
+
+
+def test_a_model_is_named_as_its_owner_names_it():
+    def loss_of(network):
+        return network(batch()).square().mean()
+
+    with gx.capture() as run:
+        actor, critic = mlp(), mlp()
+        (loss_of(actor) + loss_of(network=critic)).backward()
+    assert {name.partition(".")[0] for name in run.parameters.name} == {"actor", "critic"}
 
 
 def test_a_record_of_version_1_gets_its_verdict():
@@ -46,27 +147,25 @@ def test_a_record_of_version_1_gets_its_verdict():
     assert run.widget()._page["verdict"] == "Fault: " + run.findings[0].message.splitlines()[0]
 
 
-def test_a_parameter_that_ran_in_vain_is_in_the_headline_even_if_silenced():
+def test_a_silenced_fault_is_meant_and_the_headline_leaves_its_weights_out():
     with gx.capture(ignore="graph-cut") as run:
         body, head = mlp(4, 4), mlp()
         head(body(batch()).detach()).sum().backward()
     run.assert_healthy()
-    assert words(run).startswith("Check this: `body.")
-    assert "ran, but never got a gradient." in words(run)
-    assert not run.widget()._page["healthy"]
+    assert words(run).startswith("Healthy: Gradients reach 4 of 8 weights.")
+    assert run.checks.set_index("check").result["reached"] == "not checked"
 
 
 def test_a_weight_spoilt_by_the_last_update_is_seen():
     with gx.capture(ignore=KINDS) as run:
         weight = torch.nn.Parameter(torch.ones(2))
         update(torch.optim.SGD([weight], lr=1e38), 100 * weight.sum())
-    assert words(run).startswith("Check this: `weight` holds NaN or Inf.")
+    assert words(run).startswith("Check this: There is NaN or Inf in `weight`.")
 
 
 @pytest.mark.parametrize(
     ("error", "told"),
     [
-        (KeyboardInterrupt(), "The program was interrupted at test_verdict.py"),
         (SystemExit(3), "The program raised SystemExit at test_verdict.py"),
         (KeyError("batch"), "The program raised KeyError at test_verdict.py"),
     ],
@@ -98,8 +197,7 @@ def test_a_group_at_a_rate_of_zero_is_not_counted_as_updated():
         optimizer = torch.optim.SGD(groups, lr=0.1)
         for _ in range(4):
             update(optimizer, model(batch()).square().mean())
-    assert words(run).startswith("Check this: `model.0.weight` and `model.0.bias` never moved")
-    assert "4 parameters got gradients and 2 of them were updated" in words(run)
+    assert words(run).startswith("Check this: The updates did not move `model.0.weight` and")
 
 
 @pytest.mark.parametrize("every", [1, 10])
@@ -115,7 +213,7 @@ def test_updates_that_are_undone_are_not_healthy(reloads, every):
     assert words(run).startswith("Check this: Every update of" if reloads else "Healthy")
 
 
-@pytest.mark.parametrize(("steps", "verdict"), [(1, "Check this: The model is"), (3, "Healthy")])
+@pytest.mark.parametrize(("steps", "verdict"), [(1, "Check this: No update of"), (3, "Healthy")])
 def test_a_model_that_lasts_one_step_is_not_healthy(steps, verdict):
     with gx.capture() as run:
         for _ in range(5):
@@ -151,8 +249,9 @@ def test_a_normal_exit_is_no_doubt():
 def test_a_sampled_run_says_how_much_was_recorded():
     with gx.capture(every=5) as run:
         train(mlp(), steps=20)
-    assert words(run).startswith("Healthy: No fault found in 20 steps.")
-    assert f"Recorded in full: {20 - run._report.traces[0].watched} of 20 steps." in words(run)
+    run.assert_healthy()
+    recorded = f"Recorded in full: {20 - run._report.traces[0].watched} of 20 steps."
+    assert recorded in run.checks.set_index("check").detail["recording"]
     with gx.capture(start=50) as run:
         train(mlp(), steps=20)
     assert words(run).startswith("Check this")
@@ -173,7 +272,6 @@ def test_a_short_run_whose_steps_were_all_skipped_is_no_fault_but_not_healthy(fu
             loss = model(batch()).float().sum()
         scaler.scale(loss).backward()
         scaler.step(optimizer)
-    run.assert_healthy()
     assert words(run).startswith("Check this: The GradScaler skipped every step")
 
 
@@ -230,5 +328,4 @@ def test_steps_that_change_nothing_are_not_called_updates():
         optimizer = Idle(model.parameters(), {"lr": 0.1})
         model(torch.randn(8, 4)).square().mean().backward()
         optimizer.step()
-    assert str(run).startswith("Check this: Idle stepped, but no recorded step changed")
-    assert "were updated" not in str(run)
+    assert str(run).startswith("Check this: The updates did not move `model.weight`")

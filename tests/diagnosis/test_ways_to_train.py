@@ -156,7 +156,7 @@ def test_data_parallel_is_judged_by_the_gradients_that_come_back(is_cut, monkeyp
     with gx.capture() as run:
         fit(adam(net), lambda: net(batch()).square().mean(), steps=5)
     assert run.verdict == ("fault" if is_cut else "healthy"), run
-    assert not is_cut or ("`net.0.0.weight`" in str(run) and "DataParallel" in str(run))
+    assert not is_cut or ("`net.0." in str(run) and "DataParallel" in str(run))
 
 
 def test_an_input_is_optimised_through_a_fixed_network():

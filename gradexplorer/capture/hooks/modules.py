@@ -157,6 +157,7 @@ class Modules:
                     self._note_argument(argument, text, place)
         scope = Scope(place.scope, "module", known.path or known.owner.name, kind, site)
         scope.training, scope.made_at = module.training, known.made_at
+        scope.unsynced = vars(module).get("require_backward_grad_sync") is False
         if not (module.training or self._running.calls) and site and torch.is_grad_enabled():
             scope.eval_at = stack.sites.where_set_to_eval(site)
         call = _Running(module, stack.base, stack.stop, direct)

@@ -134,7 +134,9 @@ class ModuleNames:
             known.located, children = True, internals.children_of(module)
             if author == "torch" and not children:
                 key = near, variable, kind.__name__
-                known.made_at, made[key] = sites.where_made(*key, made[key]), made[key] + 1
+                leaves = map(self._leaves.find, module.parameters())
+                seen = next((leaf.site for leaf in leaves if leaf and leaf.site), None)
+                known.made_at, made[key] = seen or sites.where_made(*key, made[key]), made[key] + 1
             code = getattr(kind.__init__, "__code__", None) if author == "user" else None
             for name, child in children.items():
                 if child is not None:

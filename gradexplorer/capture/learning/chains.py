@@ -28,17 +28,23 @@ class Chains:
         self._used.update(leaf for leaf, state in step.leaves.items() if state.value)
         passes = {each.event: each for each in step.passes}
         updates: list[tuple[Event, list[Leaf]]] = []
+        cleared = set[Leaf]()
         for event in step.events:
+            if cleared and not updates:  # after an update, that has to be counted first
+                self._objectives.cleared(cleared)
+                cleared = set()
             if (backward := passes.get(event)) is not None:
                 if backward.accumulates or not backward.create_graph:
                     self._arrived(backward)
             elif event.kind == "assign":
                 self._fed.update({x: None for x in event.leaves if self._fed.get(x) != "finite"})
             elif event.kind == "clear":
-                self._cleared(event.leaves, updates)
+                self._fed.update({leaf: "moved" for leaf in event.leaves if leaf in self._fed})
+                cleared.update(event.leaves)
             elif event.kind in ("step", "update") and not self._overflowed:
                 updates.append((event, self._applied(event, step)))
         self._end_of_update(updates)
+        self._objectives.cleared(cleared)
         self._forget_spent(step)
 
     def add_watched(
@@ -63,11 +69,6 @@ class Chains:
             lines = self._feeding.get(leaf)
             leaf.chain.waiting += is_finite and (lines is None or backward.event.site in lines)
         self._objectives.arrived(backward)
-
-    def _cleared(self, leaves: list[Leaf], updates: list[tuple[Event, list[Leaf]]]) -> None:
-        self._fed.update({leaf: "moved" for leaf in leaves if leaf in self._fed})
-        applied = {leaf for _, moved in updates for leaf in moved}
-        self._objectives.cleared(set(leaves) - applied)
 
     def _applied(self, event: Event, step: Step) -> list[Leaf]:
         """Counts the update for each leaf whose turn it is, and gives those that had a gradient."""

@@ -117,9 +117,12 @@ class Sites:
 
     def where_made(self, near: Site | CodeType, variable: str, kind: str, nth: int) -> Site | None:
         """The line that makes the nth layer of a kind, in a constructor or in the site's file."""
-        text = self._texts.get(near) if isinstance(near, Site) else text_of(near)
-        after = near.co_firstlineno if isinstance(near, CodeType) else 0
-        line = unseen.line_that_makes(text.tree, variable, after, kind, nth) if text else 0
+        if isinstance(near, Site):
+            text, lines = self._texts.get(near), range(near.lineno)
+        else:
+            last = max(line or 0 for _, _, line in near.co_lines())
+            text, lines = text_of(near), range(near.co_firstlineno, last + 1)
+        line = unseen.line_that_makes(text.tree, variable, lines, kind, nth) if text else 0
         return self._line(text, line) if text and line else None
 
     def looped_over(self, site: Site, name: str) -> str:

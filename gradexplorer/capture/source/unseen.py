@@ -71,14 +71,14 @@ def lines_that_set(tree: ast.AST | None, attribute: str) -> tuple[int, ...]:
     )
 
 
-def line_that_makes(tree: ast.AST | None, variable: str, after: int, kind: str, nth: int) -> int:
+def line_that_makes(tree: ast.AST | None, variable: str, lines: range, kind: str, nth: int) -> int:
     """In the statement that assigns the variable, else the file's only one, else that statement."""
-    own = [node for node in _assignments_by_name(tree).get(variable, ()) if node.lineno >= after]
-    inside = _constructions(own[0]).get(kind, []) if own and (after or len(own) == 1) else []
+    own = [node for node in _assignments_by_name(tree).get(variable, ()) if node.lineno in lines]
+    inside = _constructions(own[-1]).get(kind, []) if own else []
     if nth < len(inside):
         return inside[nth]
-    lines = set(inside or _constructions(tree).get(kind, []))
-    return lines.pop() if len(lines) == 1 else own[0].lineno if len(own) == 1 and not lines else 0
+    found = set(inside or _constructions(tree).get(kind, [])) or {n.lineno for n in own[-1:]}
+    return found.pop() if len(found) == 1 else 0
 
 
 def line_that_replaces(expression: Any) -> int:

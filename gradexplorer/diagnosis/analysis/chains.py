@@ -73,7 +73,7 @@ def _lapse(evidence: Evidence, leaf: Leaf) -> Break | None:
             2 * lapse.longest_before, link == "moved"
         )  # a schedule ends at 0
         if link == "used":
-            lasts &= max(chain.whole, lapse.length) > SETTLED and not evidence.shared(branches)
+            lasts &= chain.whole + lapse.length > SETTLED + 1 and not evidence.shared(branches)
         if lasts and not _handed_over(evidence, lapse.step):
             return Break(link, since=lapse.step)
     for link in ("reached", "finite"):

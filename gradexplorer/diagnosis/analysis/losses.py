@@ -19,7 +19,7 @@ from gradexplorer.operations.summands import gradient_of
 ENOUGH_UPDATES = 15  # before which nothing is expected of a loss
 # The one scale of "has it learnt?", in shares of what guessing scores.
 GUESSING, LEARNT = 0.8, 0.4
-_HORIZON = 1000  # updates, within which a loss that is still falling should leave guessing behind
+HORIZON = 1000  # updates, within which a loss that is still falling should leave guessing behind
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ class Progress:
     def is_on_its_way(self) -> bool:
         """Whether it would soon leave its stall, at the pace at which it falls, or at one that noise hides."""
         to_go = 1 - GUESSING / (self.against_guessing or 1.0)
-        horizon = max(_HORIZON, self.objective.total.count)
+        horizon = max(HORIZON, self.objective.total.count)
         is_quick = self.trend.pace * horizon > to_go * abs(self.trend.late)
         return is_quick or not self.trend.could_show(1 - GUESSING)
 
@@ -110,7 +110,7 @@ class Progress:
         if self.has_rival or not self.passes:
             return False
         given = [fit.target for fit in fits] or [v for v in self.passes[-1].lineage if cut_of(v)]
-        if any(self._changes(value) for value in ancestors(v for v in given if not v.node)):
+        if any(self._changes(value) for value in ancestors(given)):
             return False
         is_labelled = fits and all(not fit.is_distance and fit.sign for fit in fits)
         return bool(is_labelled) or not self.evidence.shared(_acts)

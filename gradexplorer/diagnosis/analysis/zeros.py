@@ -64,7 +64,12 @@ def dead_ends(evidence: Evidence) -> list[DeadEnd]:
     }
     for each in reversed(typical_of(evidence.unspoilt)):
         arrived = each.backward.arrived
-        fresh = [leaf for leaf in arrived if leaf not in judged]
+        # A rival's loss may be live for a leaf that its own gives only zeros.
+        fresh = [
+            x
+            for x in arrived
+            if x not in judged and not (x.chain.broken == "not zero" and is_live(arrived[x]))
+        ]
         judged.update(fresh)
         if fresh and not each.backward.create_graph:
             ends = list(_constants(evidence, each, fresh))

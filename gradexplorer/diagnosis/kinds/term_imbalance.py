@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
-from gradexplorer.diagnosis.analysis.losses import LEARNT, Progress, objectives_of
-from gradexplorer.diagnosis.rule import Fault, Rule, graded
+from gradexplorer.diagnosis.analysis.losses import HORIZON, LEARNT, Progress, objectives_of
+from gradexplorer.diagnosis.rule import Fault, Rule
 from gradexplorer.diagnosis.words import code, number, sentences
 from gradexplorer.model.dataflow import ancestors, leaves_behind
 from gradexplorer.model.finding import Anchor
@@ -45,7 +45,9 @@ def _rising(progress: Progress) -> Iterator[Fault]:
     """A regulariser grows as the model learns. A term with data of its own should not."""
     latest = {t.site: (each, t) for each in progress.passes for t in loss_terms(each.backward)}
     work = {site: _layers_of(term) for site, (_, term) in latest.items()}
-    for site, (each, term) in latest.items() if progress.has_to_fall else ():
+    for site, (each, term) in (
+        latest.items() if progress.has_to_fall and not progress.trend.has_risen else ()
+    ):
         curve, score = progress.objective.terms.get(site), _score_of(progress, term)
         if (
             curve is None
@@ -56,7 +58,8 @@ def _rising(progress: Progress) -> Iterator[Fault]:
         is_apart = work[site] and all(
             work[site].isdisjoint(work[other]) for other in work if other is not site
         )
-        if (is_apart and score is None) or (score or 0) > LEARNT:
+        is_back_soon = trend.pace * HORIZON > trend.late - trend.early
+        if (is_apart if score is None else score > LEARNT) and not is_back_soon:
             name, factor = (
                 code(term.name),
                 10 ** round(math.log10(trend.late / trend.early) / 2 + 0.5),
@@ -70,7 +73,7 @@ def _rising(progress: Progress) -> Iterator[Fault]:
                 Anchor(each.step, term.joined.time, term.value, path=term.parts),
                 [(term.value.call, "this term rises")],
             )
-            yield from [graded(fault, not trend.pace)] * (not progress.trend.has_risen)
+            yield fault
 
 
 def _layers_of(term: LossTerm) -> set[object]:

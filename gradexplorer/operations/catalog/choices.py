@@ -44,7 +44,7 @@ def _masked_fill(v: Operands) -> Rules:
 
 _RANDOM = """
     rand rand_like randn randn_like randint randint_like randperm random_ uniform_ exponential_
-    cauchy_ geometric_ log_normal_ _standard_gamma _sample_dirichlet
+    cauchy_ geometric_ log_normal_ _standard_gamma _sample_dirichlet kaiming_uniform_
 """
 
 ENTRIES = (

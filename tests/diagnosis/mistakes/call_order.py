@@ -296,8 +296,8 @@ def update_goes_into_clones(fixed):
     net = mlp()
     for _ in range(3):
         slopes = torch.autograd.grad(net(batch()).square().mean(), list(net.parameters()))
-        weights = [
-            p.detach() if fixed else p.detach().clone() for p in net.parameters()
-        ]  # at fault
+        weights = [weight.detach() for weight in net.parameters()]
+        if not fixed:
+            weights = [weight.clone() for weight in weights]  # at fault
         for weight, slope in zip(weights, slopes, strict=True):
             weight.sub_(0.1 * slope)

@@ -39,6 +39,6 @@ def loss_returned_in_a_dict_that_is_kept(fixed):
 
     for _ in range(10):
         output = training_step()
-        outputs.append({"loss": output["loss"].item()}) if fixed else outputs.append(
-            output
-        )  # at fault
+        if fixed:
+            output["loss"] = output["loss"].item()
+        outputs.append(output)  # at fault

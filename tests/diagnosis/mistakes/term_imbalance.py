@@ -25,7 +25,7 @@ def prices_beside_classes(fixed):
 @needs(stats=True)
 def boundary_condition_given_up(fixed):
     net = nn.Sequential(nn.Linear(1, 16), nn.Tanh(), nn.Linear(16, 1))
-    optimizer, inside = adam(net), torch.linspace(0.3, 1, 16)[:, None]
+    optimizer, inside = adam(net), torch.linspace(-1, 1, 16)[:, None]
     for _ in range(40):
         error = (net(inside) - 5).square().mean()
         boundary = net(torch.zeros(1, 1)).square().mean()

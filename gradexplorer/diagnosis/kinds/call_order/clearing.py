@@ -134,10 +134,16 @@ def leaked_between_optimizers(audit: Audit) -> Iterator[Fault]:
 
 def _fits_data(backward: Backward, leaves: list[Leaf]) -> bool:
     """Whether all that it sent them is from data that they help to predict. A rival's is not."""
-    targets = {fit.result: fit.target.stats for fit in fits_of(backward) if not fit.target.node}
+    targets = {fit.result: fit.target for fit in fits_of(backward) if not fit.target.node}
     summands = (part.value for root in backward.roots for part in summands_of(root))
     sent = [targets.get(v) for v in summands if not set(leaves).isdisjoint(leaves_behind([v]))]
-    return all(stats is not None and stats.min != stats.max for stats in sent)
+    return all(target is not None and not _is_constant(target) for target in sent)
+
+
+def _is_constant(value: Value) -> bool:
+    if value.stats is not None and value.stats.min is not None:
+        return value.stats.min == value.stats.max
+    return value.call is not None and value.call.op.startswith(("ones", "zeros", "full", "fill"))
 
 
 def _held_a_gradient(entry: Posting, leaves: list[Leaf]) -> bool:
