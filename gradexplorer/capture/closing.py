@@ -57,7 +57,7 @@ class StepCloser:
     def _note_false_thaws(self, step: Step) -> None:
         for leaf, attribute in self._names.false_thaws():
             if leaf.false_thaw is None:
-                near = [leaf.switched_at and leaf.switched_at.site, *(e.site for e in step.events)]
+                near = [each.site for each in (leaf.switched_at, *step.events) if each]
                 lines = (self._stack.sites.where_set(site, attribute) for site in near if site)
                 leaf.false_thaw = next(filter(None, (*lines, *near)), None)
 

@@ -14,8 +14,7 @@ from torch.optim import optimizer as optimizer_hooks
 from torch.overrides import TorchFunctionMode
 
 from gradexplorer.capture.gate import Gate
-from gradexplorer.capture.hooks import checkpoints
-from gradexplorer.capture.torch_api import internals
+from gradexplorer.capture.torch_api import internals, loads
 
 # torch.compile warns about global module hooks, but these are ours and not the program's.
 _HOOK_WARNING: Any = (
@@ -35,7 +34,7 @@ class Hooks:
     register_parameter: Callable[..., Any]
     before_step: Callable[..., Any]
     after_step: Callable[..., Any]
-    load_ended: checkpoints.Listener
+    load_ended: loads.Listener
 
 
 class Installation:
@@ -54,7 +53,7 @@ class Installation:
             optimizer_hooks.register_optimizer_step_pre_hook(hooks.before_step),
             optimizer_hooks.register_optimizer_step_post_hook(hooks.after_step),
         ]
-        checkpoints.listen(hooks.load_ended)
+        loads.listen(hooks.load_ended)
         # Not filterwarnings(), which makes warnings that were shown once show again.
         self._filters.insert(0, _HOOK_WARNING)
         self.resume()
@@ -97,7 +96,7 @@ class Installation:
         found = internals.remove_mode(hooks.mode)
         _remove(self._for_modules)
         _remove(self._for_optimizers)
-        checkpoints.stop_listening(hooks.load_ended)
+        loads.stop_listening(hooks.load_ended)
         ours = hooks.enter_module, hooks.leave_module, hooks.register_parameter
         internals.drop_global_hooks([*ours, hooks.before_step, hooks.after_step, self._module_runs])
         self._forget_modules()

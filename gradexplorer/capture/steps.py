@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from gradexplorer.capture.history import HistoryWriter
-from gradexplorer.capture.learning.chains import Chains
 from gradexplorer.capture.retention import MAX_CALLS, Retention, forget
+from gradexplorer.capture.tallies.chains import Chains
 from gradexplorer.model.dataflow import ancestors, time_of
 from gradexplorer.model.trace import (
     Call,

@@ -47,9 +47,7 @@ def _recording(evidence: Evidence) -> Answer:
 
 def _program(evidence: Evidence) -> Answer:
     failure = evidence.trace.failure
-    if failure is None or (
-        failure.type_name == "SystemExit" and failure.message in ("", "0", "None")
-    ):
+    if not failure or (failure.type_name == "SystemExit" and failure.message in ("", "0", "None")):
         if any(each.backward.failure for each in evidence.passes):
             return "unsure", "a backward pass raised, but no gradient fault explains it"
         return "passed", "the program ran to its end"
@@ -58,9 +56,8 @@ def _program(evidence: Evidence) -> Answer:
         return "passed", f"the program was interrupted{where}"
     if failure.type_name == "Terminated":
         return "unsure", f"the program was killed by SIGTERM{where}"
-    gist = re.split(
-        r"(?<=[a-z]\.) ", textwrap.shorten(failure.message[:400], 100, placeholder="…")
-    )[0]
+    start = textwrap.shorten(failure.message[:400], 100, placeholder="…")
+    gist = re.split(r"(?<=[a-z]\.) ", start)[0]
     return "unsure", f"the program raised {failure.type_name}{where}{gist and ': '}{gist}"
 
 
@@ -84,7 +81,7 @@ def weights(evidence: Evidence, leaves: list[Leaf]) -> str:
     noun = "weight" if all(leaf.is_parameter for leaf in leaves) else "tensor"
     if len(leaves) < total:
         return f"{len(leaves):,} of {counted(total, noun)}"
-    return f"all {counted(total, noun)}" if total > 1 else code(leaves[0].name)
+    return {1: code(leaves[0].name), 2: f"both {noun}s"}.get(total, f"all {counted(total, noun)}")
 
 
 def _roles(evidence: Evidence, leaves: list[Leaf]) -> str:
@@ -123,9 +120,9 @@ def _moves(evidence: Evidence, leaves: list[Leaf]) -> str:
 def _sizes(evidence: Evidence) -> Answer:
     latest = {leaf: g for each in evidence.completed for leaf, g in each.backward.arrived.items()}
     norms = _by_layer((x, latest[x].norm) for x in evidence.shared(breaks_of) if x in latest)
-    return (
-        ("passed", f"the last norms: {_extremes(norms)}") if norms else ("not checked", "none came")
-    )
+    if not norms:
+        return "not checked", "no gradient arrived"
+    return "passed", f"the last norms: {_extremes(norms)}"
 
 
 def _by_layer(norms: Iterable[tuple[Leaf, float]]) -> dict[str, float]:
@@ -151,11 +148,8 @@ def _loss(evidence: Evidence) -> Answer:
     if not evidence.completed:
         return "not checked", "no backward pass came to its end"
     terms = sorted(evidence.completed[-1].backward.terms, key=lambda term: -abs(term.amount or 0))
-    shares = [f" and {t.shares[-1]:.0%} of the gradient" if t.shares else "" for t in terms]
-    parts = [
-        f"{code(t.name)} adds {number(t.amount or 0)}{s}"
-        for t, s in zip(terms, shares, strict=True)
-    ]
+    shares = {t.name: f" and {t.shares[-1]:.0%} of the gradient" for t in terms if t.shares}
+    parts = [f"{code(t.name)} adds {number(t.amount or 0)}{shares.get(t.name, '')}" for t in terms]
     return "passed", "; ".join(parts[:_MOST]) or "its operands and its ranges fit"
 
 
@@ -164,14 +158,9 @@ def _learning(evidence: Evidence) -> Answer:
     if not every:
         return "not checked", f"it takes {ENOUGH_UPDATES} updates"
     if not (judged := [each for each in every if each.has_to_fall][-_MOST:]):
-        return (
-            "not checked",
-            "no loss has to fall: each depends on a rival or on the model's own work",
-        )
+        return "not checked", "no loss has to fall: each has a rival, or the model makes its data"
     shares = [each.against_guessing for each in judged]
-    scores = [
-        "" if share is None else f" ({share:.0%} of what guessing scores)" for share in shares
-    ]
+    scores = ["" if x is None else f" ({x:.0%} of what guessing scores)" for x in shares]
     is_shown = any(not each.has_stalled or each.trend.pace for each in judged)
     told = "; ".join(f"{each}{score}" for each, score in zip(judged, scores, strict=True))
     return "passed" if is_shown else "not checked", told

@@ -11,7 +11,7 @@ from gradexplorer.diagnosis.analysis.losses import objectives_of
 from gradexplorer.diagnosis.checks import CHECKS, Answer, weights
 from gradexplorer.diagnosis.engine import diagnose, guarded
 from gradexplorer.diagnosis.words import counted, number, sentences
-from gradexplorer.model.finding import Check, Finding, Report, Verdict
+from gradexplorer.model.finding import Check, Finding, Report, Result, Verdict
 from gradexplorer.model.trace import Failure, Trace
 
 _WORST_FIRST = "unsure", "broken", "not checked", "passed"
@@ -26,9 +26,8 @@ def judged(
     alarms = [finding for finding in findings if finding.severity != "note"]
     told = alarms + [finding for finding in findings if finding._unsure]
     for finding in (f for trace in traces if is_old and not alarms for f in diagnose(trace)):
-        told += [replace(finding, severity="note")] * (
-            finding._unsure or finding.severity != "note"
-        )
+        if finding._unsure or finding.severity != "note":
+            told.append(replace(finding, severity="note"))
     checks = {name: _answer(name, ranks, told) for name in CHECKS}
     doubts = [check.detail for check in checks.values() if check.result == "unsure"]
     if alarms:
@@ -45,7 +44,7 @@ def judged(
 def _answer(name: str, ranks: list[Evidence], told: list[Finding]) -> Check:
     for finding in told:
         if (finding._check or _CHECK_OF[finding.kind]) == name:
-            result = "unsure" if finding.severity == "note" else "failed"
+            result: Result = "unsure" if finding.severity == "note" else "failed"
             return Check(name, result, sentences(_headline(finding)))
     trace = ranks[0].trace
     if name == "ranks" and len(ranks) < trace.world_size:
@@ -79,16 +78,12 @@ def _healthy(evidence: Evidence, checks: dict[str, Check], notes: int) -> Verdic
     learning = evidence.shared(objectives_of).values()
     fallen = [each for each in learning if each.trend.has_fallen and each.has_to_fall]
     if fallen and (curve := fallen[-1].objective.total).last < curve.first:
-        headline += (
-            f", and {fallen[-1].name} fell from {number(curve.first)} to {number(curve.last)}"
-        )
+        span = f"from {number(curve.first)} to {number(curve.last)}"
+        headline += f", and {fallen[-1].name} fell {span}"
     results = Counter(check.result for check in checks.values())
     tally = f"{results['passed']} checks passed, {results['not checked']} not checked"
-    tally += (
-        f", {counted(notes, 'note')}: see `run.checks` and `run.findings`."
-        if notes
-        else ": see `run.checks`."
-    )
+    remarks = f", and {counted(notes, 'note')} in `run.findings`" if notes else ""
+    tally += f": see `run.checks`{remarks}."
     trains = checks["held" if checks["held"].result == "passed" else "trainable"].detail
     failure = evidence.trace.failure
     stopped = checks["program"].detail if failure and failure.type_name != "SystemExit" else ""

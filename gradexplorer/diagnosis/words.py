@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 from gradexplorer.model.trace import Call, Leaf, Site, Stats, Value
 from gradexplorer.operations import has
@@ -108,7 +108,9 @@ def names_of(leaves: Iterable[Leaf]) -> str:
 def layers_of(leaves: Iterable[Leaf]) -> str:
     """Such as "`fc1` and `fc2` in `model`": the prefix that they share is said once."""
     layers = list(dict.fromkeys(leaf.module or leaf.name for leaf in leaves))
-    prefix = os.path.commonprefix(layers).rpartition(".")[0] if len(layers) > 1 else ""
+    parents = zip(*(layer.split(".")[:-1] for layer in layers), strict=False)
+    shared = takewhile(lambda parts: len(set(parts)) == 1 < len(parts), parents)
+    prefix = ".".join(parts[0] for parts in shared)
     names = [layer.removeprefix(f"{prefix}.") for layer in layers]
     if prefix and any(name[:1].isdigit() for name in names):  # a bare number names nothing
         return f"{counted(len(names), 'layer')} of {code(prefix)}"

@@ -89,12 +89,15 @@ class Finding:
     _unsure: bool = field(default=False, compare=False, repr=False)  # a note that bars "Healthy"
 
 
+Result = Literal["passed", "failed", "unsure", "not checked"]
+
+
 @dataclass(frozen=True, slots=True)
 class Check:
     """One question about a run, and its answer."""
 
     name: str
-    result: Literal["passed", "failed", "unsure", "not checked"]
+    result: Result
     detail: str
 
 

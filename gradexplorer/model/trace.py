@@ -372,7 +372,7 @@ class LossTerm:
     def site(self) -> Site | None:
         """What tells it from the other terms, and is the same in every step."""
         call = self.value.call
-        return call and (call.library_site or call.site)
+        return None if call is None else call.library_site or call.site
 
     @property
     def name(self) -> str:

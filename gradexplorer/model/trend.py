@@ -21,8 +21,10 @@ class Trend:
         self._noise = median([abs(b - a) for a, b in pairwise(points)] or [0.0]) / 0.95
         self.early, self.late = median(first), median(last)
         self._error = 1.25 * self._noise * math.sqrt(1 / len(first) + 1 / len(last))
-        if abs(curve.first - self.early) > _CLEAR * self._noise * math.sqrt(curve.span):
-            self.early = curve.first  # it had moved on within those first points
+        # It may have moved on within those first points. But one easy batch is no low start.
+        chance = _CLEAR * self._noise * math.sqrt(curve.span)
+        if not min(self.early, self.late) - chance <= curve.first <= self.early + chance:
+            self.early = curve.first
 
     @property
     def has_fallen(self) -> bool:

@@ -31,7 +31,8 @@ def test_a_healthy_run_gives_its_figures_alike_in_every_view(tmp_path):
     with gx.capture() as run:
         losses = train(model, steps=40)
     lines = [
-        f"Healthy: Gradients reach all 2 weights, and the loss fell from {losses[0]:.3g} to {losses[-1]:.3g}.",
+        "Healthy: Gradients reach both weights, "
+        f"and the loss fell from {losses[0]:.3g} to {losses[-1]:.3g}.",
         "SGD trains `model.2` at a rate of 0.1.",
     ]
     for each in (run, gx.load(run.save(tmp_path / "run.json"))):

@@ -1,13 +1,8 @@
-"""Records what a lenient `load_state_dict` leaves out.
-
-Torch has no global hook for it, and a load in which no key matches makes no torch call at all. But
-each load ends by making its result, so that class is given an `__init__` while a block is open.
-"""
+"""Records what a lenient `load_state_dict` leaves out."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
@@ -20,29 +15,7 @@ from gradexplorer.capture.source.frames import Stack
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import LenientLoad
 
-Listener = Callable[[FrameType, list[str], list[str]], None]
-
 _MOST_LOADS, _MOST_KEYS = 16, 64
-_listeners: list[Listener] = []  # each thread may have a block of its own
-
-
-def listen(listener: Listener) -> None:
-    _listeners.append(listener)
-    if internals.LOAD_RESULT is not None:
-        internals.LOAD_RESULT.__init__ = _result_made
-
-
-def stop_listening(listener: Listener) -> None:
-    if listener in _listeners:
-        _listeners.remove(listener)
-    if not _listeners and vars(internals.LOAD_RESULT or object).get("__init__") is _result_made:
-        del internals.LOAD_RESULT.__init__
-
-
-def _result_made(result: Any, *_: object, **__: object) -> None:
-    frame = sys._getframe(1)
-    for listener in list(_listeners) if frame.f_code is internals.LOAD_CODE else ():
-        listener(frame, *result)
 
 
 class Loads:

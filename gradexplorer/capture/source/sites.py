@@ -134,7 +134,7 @@ class Sites:
         return name
 
     def argument(self, site: Site, code: CodeType, parameter: str) -> str:
-        """The variable that the call at this site passes for a parameter of the code that it runs."""
+        """The variable that the call at this site passes for a parameter of the code it runs."""
         node, names = self._syntax.get(site), code.co_varnames[: code.co_argcount]
         if not isinstance(node, ast.Call) or _called_name(node) != code.co_name:
             return ""

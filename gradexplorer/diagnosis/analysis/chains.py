@@ -30,9 +30,7 @@ def breaks_of(evidence: Evidence) -> dict[Leaf, Break | None]:
     roles = evidence.shared(roles_of)
     leaves = [leaf for leaf in roles if roles[leaf] in ("trained", "unknown")]
     found = {leaf: _first_break(evidence, leaf, roles[leaf] == "unknown") for leaf in leaves}
-    harmless = {
-        leaf for end in evidence.shared(dead_ends) if end.is_harmless for leaf in end.leaves
-    }
+    harmless = {x for end in evidence.shared(dead_ends) if end.is_harmless for x in end.leaves}
     # A point that is made anew for each pass, as by a sampler, is one leaf with its namesakes.
     whole = {leaf.site for leaf, broken in found.items() if broken is None} - {None}
     for leaf, broken in found.items():
@@ -60,25 +58,23 @@ def _first_break(evidence: Evidence, leaf: Leaf, is_unheld: bool) -> Break | Non
 
 
 def _lapse(evidence: Evidence, leaf: Leaf) -> Break | None:
-    """A link that breaks now and then is the program's way, as with experts or a satisfied hinge."""
+    """A link that breaks now and then is the program's way, as with experts or a hinge."""
     chain = leaf.chain
     # One backward call may end the run, with a `break` or an interrupt before its update.
-    if chain.waiting >= 2 * max(chain.longest_wait, 1) and not _handed_over(
-        evidence, chain.updated + 1
-    ):
+    is_overdue = chain.waiting >= 2 * max(chain.longest_wait, 1)
+    if is_overdue and not _handed_over(evidence, chain.updated + 1):
         return Break("moved", "waits", chain.updated + 1)
     if (link := chain.broken) is not None:
         lapse = chain.lapses[link]
-        lasts = lapse.length > max(
-            2 * lapse.longest_before, link == "moved"
-        )  # a schedule ends at 0
+        allowed = 1 if link == "moved" else 0  # a schedule ends at 0
+        lasts = lapse.length > max(2 * lapse.longest_before, allowed)
         if link == "used":
             lasts &= chain.whole + lapse.length > SETTLED + 1 and not evidence.shared(branches)
         if lasts and not _handed_over(evidence, lapse.step):
             return Break(link, since=lapse.step)
-    for link in ("reached", "finite"):
-        once = chain.lapses.get(link)
-        if once and once.times == 1 and not once.longest_before and link != chain.broken:
+    for link, once in chain.lapses.items():
+        is_grave = link in ("reached", "finite") and link != chain.broken
+        if is_grave and once.times == 1 and not once.longest_before:
             return Break(link, since=once.step, mended=True)
     return None
 
@@ -97,11 +93,8 @@ def _in_vain(evidence: Evidence, leaf: Leaf) -> Break | None:
     """Its updates were made, and it is none the better for them."""
     if leaf in evidence.shared(unmoved):
         return Break("moved")
-    if (
-        leaf.updates == 1
-        and leaf.random
-        and evidence.shared(_remade)[leaf.site, leaf.name] >= SETTLED
-    ):
+    is_fresh = leaf.updates == 1 and leaf.random
+    if is_fresh and evidence.shared(_remade)[leaf.site, leaf.name] >= SETTLED:
         return Break("moved", "remade")
     states = (step.leaves[leaf] for step in evidence.steps if leaf in step.leaves)
     moving = (state.value for state in states if state.update and state.update.changed)
@@ -112,15 +105,11 @@ def _in_vain(evidence: Evidence, leaf: Leaf) -> Break | None:
 
 
 def _remade(evidence: Evidence) -> Counter[object]:
-    return Counter(
-        (leaf.site, leaf.name) for leaf in evidence.leaves if leaf.site and leaf.updates == 1
-    )
+    return Counter((x.site, x.name) for x in evidence.leaves if x.site and x.updates == 1)
 
 
 def _unmeasured(evidence: Evidence) -> set[Leaf]:
-    return {
-        x for p in evidence.passes for x, stats in p.backward.arrived.items() if not stats.measured
-    }
+    return {x for p in evidence.passes for x, g in p.backward.arrived.items() if not g.measured}
 
 
 def unmoved(evidence: Evidence) -> set[Leaf]:
@@ -132,14 +121,14 @@ def unmoved(evidence: Evidence) -> set[Leaf]:
     for leaves in (objective.leaves for objective in evidence.trace.objectives):
         ends = [(x.first_update, x.last_update) for x in leaves if x.first_update and x.last_update]
         is_same = all(first.weight == last.weight for first, last in ends)
-        if is_same and not any(leaf.most_changed for leaf in leaves):
-            if any(not last.sampled and last.learning_rate != 0 for _, last in ends):
-                found.update(leaves)
+        is_told = any(not last.sampled and last.learning_rate != 0 for _, last in ends)
+        if is_same and is_told and not any(leaf.most_changed for leaf in leaves):
+            found.update(leaves)
     return found
 
 
 def branches(evidence: Evidence) -> bool:
-    """Whether a model chooses its path from the data, so that another batch may use other layers."""
+    """Whether a model chooses its path from the data: another batch may use other layers."""
     return any(
         has(call, "branches") or (has(call, "branches-alone") and len(call.inputs) == 1)
         for _, call in evidence.calls

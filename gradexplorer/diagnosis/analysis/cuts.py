@@ -203,9 +203,9 @@ def _looks_meant(evidence: Evidence, each: BackwardPass, leaf: Leaf, route: Rout
     siblings = {other for other in arrived if other.is_parameter and other.owner is leaf.owner}
     if evidence.stepped and leaf not in evidence.stepped:
         return True  # its optimizer may not have had its turn
-    if not evidence.stepped and leaf.owner is not None and not siblings:
-        if route.is_target or (route.cut.cause in UNTRACKED and route.before.leaf):
-            return True
+    is_apart = not evidence.stepped and leaf.owner is not None and not siblings
+    if is_apart and (route.is_target or (route.cut.cause in UNTRACKED and route.before.leaf)):
+        return True
     module, modes = module_of(first), (s for call in each.calls for s in scopes_of(call))
     if (
         module is None

@@ -34,9 +34,7 @@ class Progress:
     @cached_property
     def passes(self) -> list[BackwardPass]:
         """The kept ones of its later half."""
-        own = [
-            each for each in self.evidence.completed if each.backward.objective is self.objective
-        ]
+        own = (p for p in self.evidence.completed if p.backward.objective is self.objective)
         return [each for each in own if 2 * each.step.index >= self._began + self._ended]
 
     @cached_property
@@ -72,7 +70,7 @@ class Progress:
 
     @property
     def is_on_its_way(self) -> bool:
-        """Whether it would soon leave its stall, at the pace at which it falls, or at one that noise hides."""
+        """Whether it would soon leave its stall, at its pace or at one that noise hides."""
         to_go = 1 - GUESSING / (self.against_guessing or 1.0)
         horizon = max(HORIZON, self.objective.total.count)
         is_quick = self.trend.pace * horizon > to_go * abs(self.trend.late)
@@ -94,9 +92,7 @@ class Progress:
         own = set(self.objective.leaves)
         for each in self.evidence.typical:
             other, behind = each.backward.objective, {value.leaf for value in each.lineage}
-            if other is self.objective and any(
-                x and x not in own and self._trains(x) for x in behind
-            ):
+            if other is self.objective and any(x and self._trains(x) for x in behind - own):
                 return True
             is_apart = other is not None and own.isdisjoint(other.leaves)
             if is_apart and behind & own and other and other.leaves[0].chain.began <= self._ended:
@@ -160,9 +156,8 @@ def _acts(evidence: Evidence) -> bool:
     """Whether the program draws from its own model, or weights a likelihood by rewards."""
     calls = (call for step in evidence.trace.steps for call in step.calls)
     draws = {c.site: c for c in calls if has(c, "discrete-draw") or c.via.endswith(".sample")}
-    if any(
-        v.leaf and v.leaf.updates for v in ancestors(v for c in draws.values() for v in c.inputs)
-    ):
+    drawn_from = ancestors(value for call in draws.values() for value in call.inputs)
+    if any(value.leaf and value.leaf.updates for value in drawn_from):
         return True
     rewarded = (
         gradient_of(each.backward, part.value)

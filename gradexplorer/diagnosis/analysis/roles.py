@@ -88,7 +88,7 @@ class _Roles:
 
     @cached_property
     def _odd_ones_out(self) -> set[Leaf]:
-        """A few frozen layers on top of those that train. A backbone, or an adapter's base, is not."""
+        """A few frozen layers on top of those that train: no backbone, and no adapter's base."""
         frozen = [x for x in self._held if not x.trainable and x.used and len(x.shape or ()) > 1]
         if _weights_in(frozen) > _weights_in([leaf for leaf in self._held if leaf.trainable]):
             return set()
@@ -104,7 +104,7 @@ class _Roles:
         return leaf.placement == "library" and self._evidence.trained_on.isdisjoint(values)
 
     def _awaits_a_gradient(self, leaf: Leaf) -> bool:
-        """To leave a weight out of the optimizer and cut it off as well is to fix it, twice over."""
+        """To leave a weight out of the optimizer and cut it off as well is to fix it."""
         if self._held or (leaf.source and leaf.source.passes) or not (leaf.used or leaf.owner):
             return False
         if (leaf in self._sources and not leaf.owner) or (leaf.in_graph and not leaf.grad_handled):

@@ -145,7 +145,7 @@ def _divergence(evidence: Evidence, periods: list[Period]) -> tuple[int, Fault] 
         if raised
         else f"Lower the learning rate{f' from {rate:g}' if rate else ''}, and scale inputs and "
         "targets to about 1.",
-        (optimizer and optimizer.rate_set_at or update.site, "these updates overshoot"),
+        ((optimizer.rate_set_at if optimizer else None) or update.site, "these updates overshoot"),
         Anchor(step, update.time, step.backward.roots[0] if step.backward else None),
         [] if raised else [(optimizer, "the learning rate is set here")],
     )

@@ -3,11 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.constant_loss import constant_loss
-from gradexplorer.diagnosis.analysis.cuts import (
-    HarmfulCut,
-    find_cuts,
-)
-from gradexplorer.diagnosis.analysis.evidence import Evidence, operand_of
+from gradexplorer.diagnosis.analysis.cuts import HarmfulCut, find_cuts
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, operand_of
 from gradexplorer.diagnosis.analysis.remedies import (
     is_evaluation,
     is_rebound_update,
@@ -72,25 +69,12 @@ def _describe(evidence: Evidence, found: HarmfulCut) -> Fault:
     if found.symptom == "leaves" and (passed := _straight_through(route)) is not None:
         made = name_of(passed, "its result")
         why = f"{made} passes its gradient straight through to the other operand, as it is meant to"
-        cure = f"Keep that {label}. Give {names_of(lost)} a term of the loss, computed from the value that {made} stands for."
-        copies = (
-            c
-            for c in found.within.calls
-            if has(c, "loss", "subtracts") and c.time > time_of(passed)
+        cure = (
+            f"Keep that {label}. Give {names_of(lost)} a term of the loss, computed from the "
+            f"value that {made} stands for."
         )
-        term = next(
-            (
-                c
-                for c in copies
-                if passed in ancestors(c.inputs, lambda v: has(v.call, "transport"))
-            ),
-            None,
-        )
-        # Where that term detaches it too, both cuts are undone by one edit there.
-        term = term if term and not term.inputs[0].requires_grad else None
-        at, related = (
-            ((term, "this term uses the straight-through value"), [at]) if term else (at, related)
-        )
+        if misfed := _term_on(passed, found.within):
+            at, related = (misfed, "this term uses the straight-through value"), [at]
     guess = ""
     if (entry := route.inferred) is not None:
         guess = "Its way back into torch is inferred from the values and their order"
@@ -105,6 +89,14 @@ def _describe(evidence: Evidence, found: HarmfulCut) -> Fault:
     if route.is_checkpoint or route.cut.cause in UNTRACKED:
         fault.cause = "checkpoint" if route.is_checkpoint else "untracked"
     return fault
+
+
+def _term_on(value: Value, each: BackwardPass) -> Call | None:
+    """The term that compares it, if that detaches it too: one edit there undoes both cuts."""
+    for call in (c for c in each.calls if has(c, "loss", "subtracts") and c.time > time_of(value)):
+        if value in ancestors(call.inputs, lambda view: has(view.call, "transport")):
+            return None if call.inputs[0].requires_grad else call
+    return None
 
 
 def _straight_through(route: Route) -> Value | None:

@@ -56,7 +56,7 @@ def _describe(each: BackwardPass, leak: Leak) -> Fault:
     path = path_to_root(focus, each.lineage) if focus else ()
     if leak.kind == "future" and (mask := _mask_on(path)) is not None:
         call, label = mask, "this mask leaves later positions open"
-    made = call.scope and call.scope.made_at
+    made = call.scope.made_at if call.scope else None
     return Fault(
         "warning",
         headline,

@@ -6,7 +6,7 @@ from gradexplorer.diagnosis.analysis.evidence import Evidence
 from gradexplorer.diagnosis.analysis.inputs import STANDARDISE, size_of_elements, unscaled_input
 from gradexplorer.diagnosis.analysis.losses import GUESSING, Progress, objectives_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark, graded
-from gradexplorer.diagnosis.words import extent, sentences
+from gradexplorer.diagnosis.words import extent, listing, sentences
 from gradexplorer.model.dataflow import model_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.operations.fits import against_guessing
@@ -14,8 +14,8 @@ from gradexplorer.operations.fits import against_guessing
 _WILD = 100.0  # a root mean square of targets, which an output that starts near 0 is slow to reach
 _FAR_WORSE = 2.0  # times its first value
 _TO_FIND_OUT = (
-    "If training has only begun, record more of it. Otherwise check that the targets belong to their "
-    "inputs and that the model can fit one batch, and try another learning rate."
+    "If training has only begun, record more of it. Otherwise check that the targets belong to "
+    "their inputs and that the model can fit one batch, and try another learning rate."
 )
 
 
@@ -30,9 +30,8 @@ def _rising(progress: Progress) -> Fault | None:
     fits = [same for same in progress.fits if (against_guessing(same) or 0) > GUESSING]
     is_negated = len(progress.objective.terms) == len(fits) == 1 and fits[0][-1].sign < 0
     maximises = optimizer is not None and optimizer.maximises
-    if not all(leaf.module for leaf in progress.objective.leaves) and (
-        is_negated or not optimizer or maximises
-    ):
+    climbs = is_negated or not optimizer or maximises
+    if climbs and not all(leaf.module for leaf in progress.objective.leaves):
         return None  # an attack or a dream climbs on purpose
     if is_negated and not maximises and trend.has_fallen:
         headline, cure = "the loss rewards wrong predictions", "Remove the minus sign before it."
@@ -40,9 +39,8 @@ def _rising(progress: Progress) -> Fault | None:
     if not trend.has_risen or (maximises and (is_negated or not fits)):
         return None
     cure = "Check the sign of the update, and lower the learning rate."
-    fault = _fault(
-        progress, f"{progress.name} rises", "", "Remove `maximize=True`." if maximises else cure
-    )
+    cure = "Remove `maximize=True`." if maximises else cure
+    fault = _fault(progress, f"{progress.name} rises", "", cure)
     fault.at, fault.related = _rate_set(progress), [fault.at]
     return graded(fault, fits and trend.late > _FAR_WORSE * trend.early)
 
@@ -52,41 +50,30 @@ def _stalled(progress: Progress) -> Fault | None:
     if not is_stuck or progress.is_on_its_way or progress.is_warming_up:
         return None
     state = "is little or no better than guessing" if progress.is_guessing else "does not move"
-    fault = _fault(
-        progress,
-        f"after {progress.objective.total.count:,} updates {progress.name} {state}",
-        "",
-        _TO_FIND_OUT,
-    )
+    headline = f"after {progress.objective.total.count:,} updates {progress.name} {state}"
+    fault = _fault(progress, headline, "", _TO_FIND_OUT)
     raw = unscaled_input(progress.passes[-1].backward.roots)
     fits = (same[-1] for same in progress.fits if same[-1].is_distance)
     far = next((fit for fit in fits if size_of_elements(fit.target) > _WILD), None)
-    if not progress.is_guessing or not (raw or far):
+    wild = {"the inputs": raw.inputs[0]} if raw else {}
+    wild |= {"the targets": far.target} if far else {}
+    if not (progress.is_guessing and wild):
         return graded(fault, False)
-    data = [*(raw.inputs[:1] if raw else ()), *([far.target] if far else ())]
-    fault.headline = f"{' and '.join(['the inputs'] * bool(raw) + ['the targets'] * bool(far))} are on too large a scale to learn from"
-    fault.why = sentences(*(extent(value, "the data") for value in data), str(progress))
-    fault.help = (
-        STANDARDISE + " Do the same to the targets, and undo it on the predictions." * bool(far)
-    )
-    fault.at, fault.related = (
-        ((model_of(raw) or raw).site if raw else far and far.call, "the data enters here"),
-        [fault.at],
-    )
+    fault.headline = f"{listing(wild)} are on too large a scale to learn from"
+    fault.why = sentences(*(extent(value, "the data") for value in wild.values()), str(progress))
+    likewise = "Do the same to the targets, and undo it on the predictions" if far else ""
+    fault.help = sentences(STANDARDISE, likewise)
+    entry = (model_of(raw) or raw).site if raw else far.call.site if far else None
+    fault.at, fault.related = (entry, "the data enters here"), [fault.at]
     return fault
 
 
 def _fault(progress: Progress, headline: str, why: str, cure: str) -> Fault:
-    each = progress.passes[-1]
+    each, why = progress.passes[-1], sentences(why, str(progress))
     root = each.backward.roots[0]
-    at: Mark = (
-        (progress.fits[0][-1].call if progress.fits else root.call),
-        "the loss is computed here",
-    )
+    at: Mark = progress.fits[0][-1].call if progress.fits else root.call, "this is the loss"
     anchor = Anchor(each.step, each.time, root)
-    return Fault(
-        "warning", headline, sentences(why, str(progress)), cure, at, anchor, [backward_mark(each)]
-    )
+    return Fault("warning", headline, why, cure, at, anchor, [backward_mark(each)])
 
 
 def _rate_set(progress: Progress) -> Mark:
@@ -100,9 +87,10 @@ RULE = Rule(
     "not-learning",
     check,
     meaning="""
-        Every link holds, and after 15 or more updates the loss has risen, or is still at what guessing
-        scores and not falling fast enough to leave it. It is a warning if it has doubled, or if the
-        data is on a wild scale, and else a doubt. It is only told where no other fault explains it.
+        Every link holds, and after 15 or more updates the loss has risen, or is still at what
+        guessing scores and not falling fast enough to leave it. It is a warning if it has doubled,
+        or if the data is on a wild scale, and else a doubt. It is only told where no other fault
+        explains it.
 
         A loss need not fall if it has a rival, as in a GAN, or if its targets or its data come from
         the model's own work, as in reinforcement learning.
@@ -119,7 +107,7 @@ RULE = Rule(
     """,
     blind_spots=(
         "Whether a policy or a generator gets better.",
-        "A loss that is written out by hand, falls a little and then stalls: it may have converged.",
+        "A loss written out by hand that falls a little and then stalls: it may have converged.",
     ),
     is_symptom=True,
 )

@@ -20,6 +20,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
             leaves = [leaf for leaf in untrained if leaf.random and not is_most]
         if leaves:
             keys = listing(map(code, load.lookalikes))
+            cure = "rename those keys to the model's" if keys else "load or train these weights too"
             yield Fault(
                 "warning",
                 f"the checkpoint does not fill {names_of(leaves)}",
@@ -27,12 +28,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
                     "with `strict=False`, weights that have no key are passed over in silence",
                     keys and f"so are {keys}, which have their shapes",
                 ),
-                (
-                    "Rename those keys to the model's. "
-                    if keys
-                    else "Load or train these weights too. "
-                )
-                + "Without `strict=False`, torch lists all that differ.",
+                sentences(cure, "without `strict=False`, torch lists all that differ"),
                 (load.site, "loaded here"),
                 Anchor(evidence.steps[-1], 0, node=leaves[0].node),
                 [(leaves[0].site, "created here")],
@@ -43,9 +39,9 @@ RULE = Rule(
     "partial-load",
     check,
     meaning="""
-        `load_state_dict(..., strict=False)` left weights as they were, and the program then ran them
-        without training them. It is also reported if most weights were left out while the checkpoint
-        has tensors of their shapes under other names, as with a `module.` prefix.
+        `load_state_dict(..., strict=False)` left weights as they were, and the program then ran
+        them without training them. It is also reported if most weights were left out while the
+        checkpoint has tensors of their shapes under other names, as with a `module.` prefix.
     """,
     location="loaded the checkpoint",
     example="""

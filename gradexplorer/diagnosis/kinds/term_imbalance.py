@@ -156,8 +156,8 @@ RULE = Rule(
     meaning="""
         On the parameters that they share, one term of the loss starts with over 30 times the
         gradient of a term that has targets, and that term then learns little more than guessing.
-        That needs `probe=True`. Without it, a term is reported if it has targets or inputs of its own,
-        as a boundary condition has, and has risen to three times its first value. A regulariser is not.
+        That needs `probe=True`. Without it, a term is reported if it has risen to three times its
+        first value and, unlike a regulariser, has targets or inputs of its own.
     """,
     location="adds the terms",
     example="""

@@ -11,19 +11,17 @@ from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import has
 from gradexplorer.operations.summands import parts_of
 
+_LIKELIHOODS = ".log_prob", ".entropy", "kl_divergence"
+
 
 def check(evidence: Evidence) -> Iterator[Fault]:
     trained_on = evidence.trained_on
     taken = {value for _, call in evidence.calls for value in call.inputs}
-    summed = {
-        v
-        for _, call in evidence.calls
-        if has(call, "adds") and not call.op.endswith("_")
-        for v in call.inputs[:1]
-    }
+    sums = (call for _, call in evidence.calls if has(call, "adds") and not call.op.endswith("_"))
+    summed = {value for call in sums for value in call.inputs[:1]}
     useful = {_place_of(value.call) for value in trained_on if value.call}
     for each in (each for each in evidence.typical if each.backward.accumulates):
-        yield from _without_gradient(evidence, each)
+        yield from _without_gradient(each)
         yield from _flat_derivatives(each)
         for call in each.step.calls:
             value = call.outputs[0] if len(call.outputs) == 1 else None
@@ -49,19 +47,16 @@ def _passed_by(each: BackwardPass, call: Call, value: Value) -> Iterator[Fault]:
         return
     if not (is_whole or has(call, "saturating", "clipping", "leaky", "drops-out", "norm")):
         return
-    onward = [
-        v.call for v in path_to_root(given[0], each.lineage)[1:] if v.call and is_in_model(v.call)
-    ]
+    later = (v.call for v in path_to_root(given[0], each.lineage)[1:])
+    onward = [other for other in later if other and is_in_model(other)]
     if onward and not has(call, "distribution"):
-        name, site = (
-            (code(layer.name), layer.site) if layer and is_whole else (operation(call), call.site)
-        )
+        name = code(layer.name) if layer and is_whole else operation(call)
         yield Fault(
             "warning",
             f"the result of {name} is thrown away",
             f"{operation(onward[0])} goes on with what went into it, so it has no effect.",
             "Assign its result, and pass that on.",
-            (site, "nothing uses this"),
+            (layer.site if layer and is_whole else call.site, "nothing uses this"),
             Anchor(each.step, call.time, value),
             [(onward[0], "this takes its input instead")],
         )
@@ -71,11 +66,8 @@ def _other_total(each: BackwardPass, total: Value, trained_on: set[Value]) -> It
     """The loss is added to further terms, and that sum is never backpropagated."""
 
     def is_spent(value: Value) -> bool:
-        return (
-            value in trained_on
-            or not (value.node and inputs_of(value))
-            or bool(value.node.freed_at)
-        )
+        is_live = value.node and inputs_of(value) and not value.node.freed_at
+        return value in trained_on or not is_live
 
     parts = [part.value for part in parts_of(total) if part.value.size == 1 and part.value.node]
     # What is computed from the trained terms alone, as for the log, is no further term.
@@ -83,44 +75,33 @@ def _other_total(each: BackwardPass, total: Value, trained_on: set[Value]) -> It
     dropped = [term for value, term in behind.items() if value.size > 1 and value.requires_grad]
     if dropped and total.call and total.call.site and not each.lineage.keys().isdisjoint(parts):
         site, name = total.call.site, name_of(dropped[0], "one term")
+        later = site.replaced_at
         yield Fault(
             "warning",
             f"{name} is added to the loss, but that sum is not what trains",
             "`backward()` is called on only a part of it.",
             "Backpropagate the whole sum. If it is only for the log, detach its terms.",
-            (site.replaced_at, "this takes the sum's place")
-            if site.replaced_at
-            else backward_mark(each),
+            (later, "this takes the sum's place") if later else backward_mark(each),
             Anchor(each.step, total.call.time, total),
             [(site, "the sum is made here"), backward_mark(each)],
         )
 
 
-def _without_gradient(evidence: Evidence, each: BackwardPass) -> Iterator[Fault]:
+def _without_gradient(each: BackwardPass) -> Iterator[Fault]:
     """A likelihood or a loss function among the terms, to which no weight leads."""
     for part in each.summands:
         behind = ancestors([part.value], lambda v: not v.leaf and v.device != "")
-        if (
-            part.value.requires_grad
-            or part.whole is None
-            or any(v.leaf or v.node or not v.device for v in behind)
-        ):
+        is_constant = not any(v.leaf or v.node or not v.device for v in behind)
+        if part.value.requires_grad or part.whole is None or not is_constant:
             continue
-        chain = ancestors(
-            [part.value],
-            lambda v: (
-                len(inputs_of(v)) == 1
-                and has(v.call, "multiplies", "divides", "negates", "average")
-                and not _is_objective(v)
-            ),
-        )
+        chain = ancestors([part.value], _only_scales)
         term = next(filter(_is_objective, chain), None)
         if term and term.call and part.whole.value.call and not part.whole.value.call.via:
             is_weighted = any(has(v.call, "multiplies") and v is not term for v in chain)
             fault = Fault(
                 "warning",
                 f"{name_of(term, 'one term of the loss')} has no gradient: no weight leads to it",
-                "It is computed from data or noise alone, so it changes the loss and trains nothing.",
+                "It comes from data or noise alone, so it changes the loss and trains nothing.",
                 "Compute it from the model's outputs. If it is meant as a constant, silence this.",
                 (term.call, "this term has no effect"),
                 Anchor(each.step, term.call.time, term),
@@ -129,28 +110,27 @@ def _without_gradient(evidence: Evidence, each: BackwardPass) -> Iterator[Fault]
             yield from [graded(fault, is_weighted)] * (is_weighted or has(term.call, "loss"))
 
 
+def _only_scales(value: Value) -> bool:
+    scales = has(value.call, "multiplies", "divides", "negates", "average")
+    return scales and len(inputs_of(value)) == 1 and not _is_objective(value)
+
+
 def _is_objective(value: Value) -> bool:
     call = value.call
-    return call is not None and (
-        has(call, "loss") or call.via.endswith((".log_prob", ".entropy", "kl_divergence"))
-    )
+    return call is not None and (has(call, "loss") or call.via.endswith(_LIKELIHOODS))
 
 
 def _flat_derivatives(each: BackwardPass) -> Iterator[Fault]:
     """The loss takes a second derivative of a model that is straight between its kinks."""
     for call in (call for call in each.calls if has(call, "differentiates") and call.outputs):
-        behind = [
-            value.call
-            for value in ancestors(call.inputs, lambda v: v.node is not None)
-            if value.call
-        ]
+        behind = [v.call for v in ancestors(call.inputs, lambda v: v.node is not None) if v.call]
         kink = next((other for other in behind if has(other, "clipping", "leaky")), None)
         is_flat = all(value.stats and value.stats.health == "zero" for value in call.outputs)
         if kink and is_flat and any(has(other, "differentiates") for other in behind):
             yield Fault(
                 "warning",
                 "a second derivative in the loss is 0 everywhere",
-                f"{operation(kink)} is straight on both sides of its kink, so the model has no curvature.",
+                f"{operation(kink)} is straight but for its kink, so the model has no curvature.",
                 "Use a smooth activation, such as `nn.Tanh`.",
                 (configured_at(kink), "this has no second derivative"),
                 Anchor(each.step, call.time, call.outputs[0]),

@@ -35,35 +35,29 @@ def _describe(end: DeadEnd, leaves: list[Leaf]) -> Fault:
         case "zero-start":
             fault.headline = f"{start} starts at zero, and can never leave it"
             fault.why = sentences(
-                "its layer gives only zeros, so neither it nor the weights that read them get a gradient",
+                "its layer gives only zeros, which stop its own gradient and the next layer's",
                 f"{subject(leaves, 'gets', 'get')} only zeros",
             )
             fault.help = "Initialise these weights at random. Only a last layer may start at zero."
         case "cancels":
-            fault.why, fault.cause = (
-                "The gradients that come back along its inputs cancel exactly.",
-                "cancels",
-            )
+            fault.why = "The gradients that come back along its inputs cancel exactly."
+            fault.cause = "cancels"
             fault.help = (
                 "Check that both sides are not computed from the same tensor in the same way."
             )
             if any(root.size > 1 for root in end.within.backward.roots):
                 fault.help = (
-                    "With a gradient of ones, backward differentiates the sum of the outputs, and that "
-                    "is constant. For each output's own slope, use `torch.func.jacrev`."
+                    "With a gradient of ones, backward differentiates the sum of the outputs, "
+                    "and that is constant. For each output's own slope, use `torch.func.jacrev`."
                 )
         case "flat-term":
             fault.headline = f"no gradient passes through {operation(end.call)}"
             reason = (explain(end.call, "flat") or ("",))[0]
             fault.why = sentences(reason, f"only other terms train {names_of(leaves)}")
             fault.explains = fault.symptoms = ()
-    if (
-        end.cause in ("blank-input", "zero-start")
-        and end.start
-        and end.start.call
-        and end.start.call.site
-    ):
-        fault.at, fault.related = (end.start.call, "set to zero here"), [fault.at]
+    zeroed = end.start.call if end.start else None
+    if end.cause in ("blank-input", "zero-start") and zeroed and zeroed.site:
+        fault.at, fault.related = (zeroed, "set to zero here"), [fault.at]
     return fault
 
 
@@ -150,7 +144,7 @@ RULE = Rule(
     """,
     blind_spots=(
         "Some dead units in a layer whose others live. The node's details count the zeros.",
-        "A term that is switched off by a constant 0 or by a mask, while other terms train the same weights.",
+        "A term that a constant 0 or a mask switches off, while others train the same weights.",
     ),
     explains=("vanishing-gradient",),
     follows_from_weights=True,

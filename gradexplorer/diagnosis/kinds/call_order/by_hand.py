@@ -49,7 +49,7 @@ def discarded_updates(audit: Audit) -> Iterator[Fault]:
             f"Nothing uses the result, and {subject(leaves, 'is', 'are')} the same in every step.",
             "Update the weight itself, or its `.detach()`, which shares its memory."
             if copy
-            else "Change the weight in place, under `torch.no_grad()`: `weight -= rate * weight.grad`.",
+            else "Update in place, under `torch.no_grad()`: `weight -= rate * weight.grad`.",
             (copy, "the copy is made here") if copy else (site, "the result is dropped"),
             Anchor(step, call.time),
             [(site, "this changes the copy")],

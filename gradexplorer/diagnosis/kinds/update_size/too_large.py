@@ -47,7 +47,8 @@ def overshooting(training: Training) -> Fault | None:
     return training.fault(
         f"{rate_in_words(rate)} is far too large for these weights",
         why,
-        f"Lower the learning rate to about {(rate or 1) * factor:.0e}{'' if rate else ' of what it is'}.",
+        f"Lower the learning rate to about {(rate or 1) * factor:.0e}"
+        + ("." if rate else " of what it is."),
         training.rate_set(rate),
         is_cause=True,
     )

@@ -91,8 +91,9 @@ def _adrift(evidence: Evidence) -> Iterator[Fault]:
         yield Fault(
             "warning",
             f"the running statistics of {code(layer.name)} {state}",
-            f"It was trained on each batch's own. After {drift.batches:,} of those, a typical channel's "
-            f"running spread is {number(drift.spread)} times that of the batch that it evaluates, and the means are {number(drift.shift)} spreads apart.",
+            f"It was trained on each batch's own. After {drift.batches:,} of those, a typical "
+            f"channel's running spread is {number(drift.spread)} times that of the batch that it "
+            f"evaluates, and the means are {number(drift.shift)} spreads apart.",
             cure,
             (layer.made_at or layer.site, "this layer"),
             Anchor(evidence.steps[-1], 0),
@@ -146,12 +147,12 @@ RULE = Rule(
     "wrong-mode",
     check,
     meaning="""
-        Evaluation differs from training. A model with dropout or batch normalisation is compared with
-        labels in training mode; it drops values or draws noise in eval mode; or its running
+        Evaluation differs from training. A model with dropout or batch normalisation is compared
+        with labels in training mode; it drops values or draws noise in eval mode; or its running
         statistics are never updated, or are three times off those of the batch that it evaluates.
 
-        These are taken to be meant: sampled dropout, a teacher in training mode, a GAN's fakes, a draw
-        from a learnt distribution, and one frozen normalisation layer in a model that trains.
+        These are taken to be meant: sampled dropout, a teacher in training mode, a GAN's fakes, a
+        draw from a learnt distribution, and one frozen normalisation layer in a model that trains.
     """,
     location="ran the model, draws at random, made the layer, or set eval mode",
     example="""

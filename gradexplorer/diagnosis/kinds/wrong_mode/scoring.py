@@ -66,7 +66,7 @@ def _scored_in_training_mode(
             and not is_cut_short
         ):
             layer = call if call.op == "batch_norm" else layer or call
-        upset.update({value: layer for value in call.outputs} if layer else {})
+        upset.update(dict.fromkeys(call.outputs, layer) if layer else {})
 
 
 def _describe(step: Step, layer: Call, score: Call) -> Fault:
@@ -108,11 +108,11 @@ def _draws(evidence: Evidence, step: Step, calls: list[Call]) -> Iterator[Fault]
             if not is_spread and _predicts(evidence, model) is not False:
                 yield graded(_describe_draw(step, draw, model), _predicts(evidence, model))
             draw = None
-        noise.update({value: draw for value in call.outputs} if draw else {})
+        noise.update(dict.fromkeys(call.outputs, draw) if draw else {})
 
 
 def _predicts(evidence: Evidence, model: Scope) -> bool | None:
-    """Whether it is trained to give one answer for each input. None if its training was not seen."""
+    """Whether it is trained to give one answer for each input. None if no training was seen."""
     own = [
         p
         for p in evidence.shared(objectives_of).values()

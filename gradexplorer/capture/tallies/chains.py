@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from gradexplorer.capture.learning.objectives import Objectives
+from gradexplorer.capture.tallies.objectives import Objectives
 from gradexplorer.model.learning import Link
 from gradexplorer.model.loss_scale import own_scale
 from gradexplorer.model.trace import Backward, Event, Leaf, Site, Stats, Step, Trace

@@ -54,7 +54,8 @@ class Objectives:
         """Gives the lines of the backward calls that this update applies."""
         waiting = {leaf for each in self._waiting.values() for leaf in each.leaves}
         if waiting.isdisjoint(moved):  # float16 weights hand their gradients to master copies
-            moved = {**moved, **{x: moved[x.source] for x in waiting if x.source in moved}}
+            copied = {x: moved[x.source] for x in waiting if x.source and x.source in moved}
+            moved = {**moved, **copied}
         losses = [each for each in self._waiting.values() if not each.leaves.isdisjoint(moved)]
         sites = [each.latest.event.site for each in losses]
         terms: Counter[Site | None] = Counter()
