@@ -70,7 +70,7 @@ def test_rule_that_fails_spares_the_program_and_is_reported(monkeypatch):
     monkeypatch.setattr("gradexplorer.diagnosis.kinds.vanishing_gradient.finite_norms", None)
     with gx.capture() as run:
         mlp()(batch()).sum().backward()
-    assert "as far as it was observed" in str(run)
+    assert "its health is not proven" in str(run)
     assert "The check for vanishing-gradient did not finish" in str(run)
 
 
@@ -94,7 +94,7 @@ def test_nested_capture_is_refused_and_the_outer_one_carries_on():
         with pytest.raises(RuntimeError, match="already recording"), gx.capture():
             pass
         mlp()(batch()).sum().backward()
-    assert str(run).startswith("Healthy: No fault found in 1 step.")
+    assert run.verdict == "healthy"
 
 
 def test_run_cannot_be_read_inside_its_block():

@@ -144,12 +144,15 @@ def test_a_failing_backward_shows_the_explorer_and_outlives_its_kernel(lab):
     expect(lost).to_be_hidden()
 
 
-def test_what_was_checked_keeps_its_columns_under_the_styles_of_the_notebook(lab):
+def test_the_checks_unfold_in_columns_under_the_styles_of_the_notebook(lab):
     page = lab(TRAINING)
-    summary = page.locator(".gx-run-summary")
-    expect(summary).to_be_visible()
-    label, value = (summary.locator(part).first.bounding_box() for part in ("dt", "dd"))
+    checks, toggle = page.locator(".gx-checks"), page.get_by_role("button", name="Checks")
+    expect(toggle).to_be_visible()
+    expect(checks).to_be_hidden()
+    toggle.click()
+    expect(checks).to_contain_text("probe=True")
+    label, value = (checks.locator(part).first.bounding_box() for part in ("dt", "dd"))
     assert label["y"] == value["y"] and label["x"] + label["width"] < value["x"]
 
-    page.get_by_role("button", name="What was checked").click()
-    expect(summary).to_be_hidden()
+    toggle.click()
+    expect(checks).to_be_hidden()

@@ -50,9 +50,9 @@ def test_a_healthy_model_opens_whole_and_a_group_is_described_by_its_output(open
         page.get_by_role("button", name=name).click()
         assert is_on_screen(page, page.locator(drawer))
 
-    expect(page.locator(".gx-run-summary")).to_be_hidden()
-    page.get_by_role("button", name="What was checked").click()
-    expect(page.get_by_text("not checked", exact=True)).to_be_visible()
+    expect(page.locator(".gx-checks")).to_be_hidden()
+    page.get_by_role("button", name="Checks").click()
+    assert is_on_screen(page, page.locator(".gx-checks"))
 
 
 def test_vanishing_is_plain_in_the_picture_and_in_the_flow_view(open_report):

@@ -84,7 +84,7 @@ def test_layers_called_by_one_variable_are_told_apart():
         for layer in layers:
             x = layer(x)
         x.sum().backward()
-    assert set(run.parameters.name) == {"layer.weight", "layer#2.weight", "layer#3.weight"}
+    assert set(run.parameters.name) == {f"layers[{index}].weight" for index in range(3)}
 
 
 def test_slice_of_a_sequential_keeps_its_name():

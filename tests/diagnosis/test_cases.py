@@ -17,6 +17,17 @@ BLIND_SPOTS = {
     "example_weights_behind_a_real_optimizer_step": "values are not followed through a step",
     "accumulation_condition_inverted": "each step has new gradients, as with uneven windows",
     "backward_hook_on_plain_image": "what a backward hook is given is not recorded",
+    "crnn_batch_first_switched": "the stall is seen, and its cause needs the probe",
+    "xor_narrow_sigmoid_net": "the stall is seen, but not that the model is too small",
+    "xor_without_activation": "the stall is seen, but not that the model is linear",
+    "style_transfer_stale_hooks": "the line that left a hook behind is not recorded",
+    "squeeze_turns_the_batch_into_one_event": "only the flat `exp` that follows from it is seen",
+}
+CALLED_HEALTHY = {
+    "accumulation_condition_inverted",
+    "attack_gradients_leak_into_the_update",
+    "example_weights_behind_a_real_optimizer_step",
+    "memory_bank_is_plain_tensor",
 }
 DISPUTED = {
     "dream_image_given_a_batch_dimension": "its cured form really never clears the gradient",
@@ -61,6 +72,12 @@ def test_fault_is_located(path):
     assert goal(case, result) == goal(case, outcome(case.main, False)) is not True
     assert is_located(run, case, path), str(run)
     assert not stray_alarms(run, case, path), str(run)
+
+
+@pytest.mark.parametrize("path", [p for p in FAULTS if p.stem in BLIND_SPOTS], ids=lambda p: p.stem)
+def test_fault_that_is_not_located_is_seldom_called_healthy(path):
+    run, _ = record(load(path).main, False)
+    assert (run.verdict == "healthy") == (path.stem in CALLED_HEALTHY), str(run)
 
 
 @pytest.mark.parametrize("path", [expecting(path, fixed=True) for path in PROGRAMS])

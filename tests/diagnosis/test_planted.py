@@ -89,4 +89,4 @@ def test_planted_fault_is_found(seed, kind, tmp_path):
 @pytest.mark.parametrize("seed", range(40))
 def test_nothing_planted_nothing_found(seed, tmp_path):
     run = diagnose(write_program(seed, None)[0], tmp_path)
-    assert str(run).startswith("Healthy: No fault found in 1 step.")
+    assert run.verdict == "healthy"

@@ -61,7 +61,7 @@ def test_it_is_explained_at_its_line_and_the_advice_cures(name, program):
     assert "The program raised" not in str(run)
     cured, result = record(program, True)
     assert result is None
-    cured.assert_healthy()
+    assert not alarms(cured), str(cured)
 
 
 @pytest.mark.parametrize("message", QUOTED.values(), ids=QUOTED)

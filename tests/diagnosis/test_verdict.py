@@ -330,3 +330,29 @@ def test_steps_that_change_nothing_are_not_called_updates():
         model(torch.randn(8, 4)).square().mean().backward()
         optimizer.step()
     assert str(run).startswith("Check this: The updates did not move `model.weight`")
+
+
+def test_a_condition_that_is_only_slowly_won_back_is_a_doubt():
+    net, inside = mlp(1), torch.linspace(0.5, 1, 16)[:, None]
+    optimizer = torch.optim.SGD(net.parameters(), 0.01)
+    with gx.capture() as run:
+        for step in range(60):
+            optimizer.zero_grad()
+            error = (net(inside) - 10 * 0.99**step).square().mean()
+            boundary = net(torch.zeros(1, 1)).square().mean()
+            (error + 0.001 * boundary).backward()
+            optimizer.step()
+    assert (run.verdict, run.findings[0].kind) == ("check", "term-imbalance"), run
+
+
+def test_one_easy_first_batch_is_no_low_start():
+    model, x = torch.nn.Linear(1, 1), torch.randn(400, 1, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.005)
+    targets = 3 * x + 5 + torch.randn_like(x)
+    targets[0] = model(x[0]).detach() + 0.01
+    with gx.capture() as run:
+        for sample, target in zip(x, targets, strict=True):
+            optimizer.zero_grad()
+            (model(sample) - target).square().mean().backward()
+            optimizer.step()
+    run.assert_healthy()

@@ -123,7 +123,7 @@ class Broadcast(torch.autograd.Function):
         return tuple(a + b for a, b in zip(slopes[:half], slopes[half:], strict=True))
 
 
-class TwoThreads(nn.DataParallel):
+class DataParallel(nn.DataParallel):
     """What DataParallel does on two GPUs, with torch's own `replicate`."""
 
     def forward(self, x):
@@ -152,11 +152,11 @@ def test_data_parallel_is_judged_by_the_gradients_that_come_back(is_cut, monkeyp
     monkeypatch.setattr(replicate, "_broadcast_coalesced_reshape", copy_to_both)
     monkeypatch.setattr(replicate, "_get_device_index", lambda device, *_: device)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    net = TwoThreads(Net(mlp(4, 4), mlp()))
+    net = DataParallel(Net(mlp(4, 4), mlp()))
     with gx.capture() as run:
         fit(adam(net), lambda: net(batch()).square().mean(), steps=5)
     assert run.verdict == ("fault" if is_cut else "healthy"), run
-    assert not is_cut or ("`net.0." in str(run) and "DataParallel" in str(run))
+    assert not is_cut or ("`net.0." in str(run) and "DataParallel" in str(run)), str(run)
 
 
 def test_an_input_is_optimised_through_a_fixed_network():

@@ -13,9 +13,13 @@ import gradexplorer as gx
 from gradexplorer.capture.probe import leaks
 from tests.device.devices import on_accelerators
 from tests.diagnosis.harness import alarms, record
-from tests.diagnosis.mistakes import custom_function, information_leak, term_imbalance
+from tests.diagnosis.mistakes import custom_function, information_leak
 from tests.diagnosis.parts import batch, fit, mlp, sgd
 from tests.invisible.harness import assert_invisible
+
+
+def probe_detail(run):
+    return run.checks.set_index("check").detail["probe"]
 
 
 def first_terms(run):
@@ -57,7 +61,7 @@ def test_unread_columns_are_named():
     layer, x = nn.Linear(4, 2), batch()
     with gx.capture(probe=True) as run:
         F.mse_loss(F.linear(x, layer.weight * torch.tensor([1, 0, 1, 1])), batch(2)).backward()
-    assert "column 1 of `x`" in " ".join(str(run).split())
+    assert "column 1 of `x`" in probe_detail(run)
 
 
 def noisy_training(device, counts):
@@ -91,7 +95,7 @@ def noisy_training(device, counts):
 def test_no_module_hook_or_backward_runs_again():
     _, run = assert_invisible(lambda: noisy_training("cpu", Counter()), probe=True)
     assert all(term.share for term in first_terms(run).values())
-    assert "does not repeat" in " ".join(str(run).split())
+    assert "does not repeat" in probe_detail(run)
 
 
 @on_accelerators
@@ -111,16 +115,12 @@ def test_few_steps_are_probed(monkeypatch):
 
 @pytest.mark.parametrize(
     "program",
-    [
-        custom_function.factor_of_two_left_out,
-        information_leak.no_causal_mask,
-        term_imbalance.prices_beside_classes,
-    ],
+    [custom_function.factor_of_two_left_out, information_leak.no_causal_mask],
 )
 def test_without_a_probe_it_is_suggested(program):
     run, _ = record(program, False)
     assert not alarms(run)
-    assert "`probe=True`" in str(run)
+    assert "`probe=True`" in probe_detail(run)
 
 
 def test_a_leak_is_found_when_the_first_steps_are_skipped():

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from gradexplorer.diagnosis.analysis.evidence import Evidence
 from gradexplorer.diagnosis.analysis.non_finite import is_broken
 from gradexplorer.diagnosis.analysis.roles import roles_of
-from gradexplorer.diagnosis.analysis.zeros import dead_ends
+from gradexplorer.diagnosis.analysis.zeros import dead_ends, is_live
 from gradexplorer.model.dataflow import module_of
 from gradexplorer.model.learning import Link
 from gradexplorer.model.trace import Leaf, Stats
@@ -31,6 +31,7 @@ def breaks_of(evidence: Evidence) -> dict[Leaf, Break | None]:
     leaves = [leaf for leaf in roles if roles[leaf] in ("trained", "unknown")]
     found = {leaf: _first_break(evidence, leaf, roles[leaf] == "unknown") for leaf in leaves}
     harmless = {x for end in evidence.shared(dead_ends) if end.is_harmless for x in end.leaves}
+    harmless |= _cancelled_biases(evidence)
     # A point that is made anew for each pass, as by a sampler, is one leaf with its namesakes.
     whole = {leaf.site for leaf, broken in found.items() if broken is None} - {None}
     for leaf, broken in found.items():
@@ -39,6 +40,14 @@ def breaks_of(evidence: Evidence) -> dict[Leaf, Break | None]:
         if (is_zero and leaf in harmless) or (is_a_point and leaf.site in whole):
             found[leaf] = None
     return found | dict.fromkeys(spoilt(evidence), Break("finite", "spoilt"))
+
+
+def _cancelled_biases(evidence: Evidence) -> set[Leaf]:
+    """Two backward calls may cancel in a critic's last bias, as they would in their sum."""
+    steps = ((step, step.backward.arrived) for step in evidence.steps if step.backward)
+    fed = ((x, step.leaves.get(x)) for step, got in steps for x in got if is_live(got[x]))
+    zero = (leaf for leaf, state in fed if state and state.grad and state.grad.health == "zero")
+    return {leaf for leaf in zero if len(leaf.shape or ()) < 2}
 
 
 def _first_break(evidence: Evidence, leaf: Leaf, is_unheld: bool) -> Break | None:

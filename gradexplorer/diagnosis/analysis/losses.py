@@ -61,8 +61,10 @@ class Progress:
     @property
     def has_stalled(self) -> bool:
         """A loss that is flat because it has converged is well below guessing."""
-        is_known = self.against_guessing is not None
-        return self.is_long_enough and (self.is_guessing if is_known else not self.trend.has_fallen)
+        if self.against_guessing is None:
+            return self.is_long_enough and not self.trend.has_fallen
+        is_falling = self.trend.has_fallen and self.trend.pace > 0 and self.is_on_its_way
+        return self.is_long_enough and self.is_guessing and not is_falling
 
     @property
     def has_learnt(self) -> bool:

@@ -6,8 +6,9 @@ import math
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, is_finite
 from gradexplorer.diagnosis.analysis.non_finite import is_bad, is_broken
-from gradexplorer.model.dataflow import cut_of
+from gradexplorer.model.dataflow import ancestors, cut_of, time_of
 from gradexplorer.model.trace import Backward
+from gradexplorer.operations import has
 
 
 def is_rejected(evidence: Evidence, each: BackwardPass) -> bool:
@@ -42,11 +43,12 @@ def _is_sound(backward: Backward) -> bool:
 
 
 def _is_put_to_the_test(evidence: Evidence, each: BackwardPass) -> bool:
-    """The last proposal has no successor, but its energy is compared with a random draw."""
-    return any(
-        len(call.inputs) == 2
-        and any(map(is_broken, call.inputs))
-        and any(value.dtype == "bool" for value in call.outputs)
-        for call in evidence.trace.steps[-1].calls
-        if call.time > each.time
+    """The last proposal has no successor, but its energy is weighed against a random draw."""
+    later = (call for call in evidence.trace.steps[-1].calls if call.time > each.time)
+    tests = [call for call in later if any(value.dtype == "bool" for value in call.outputs)]
+    tested = [value for call in tests if any(map(is_broken, call.inputs)) for value in call.inputs]
+    began = evidence.passes[0].time  # a draw before that is only where a descent starts
+    is_drawn = any(has(v.call, "random") and time_of(v) > began for v in ancestors(tested))
+    return is_drawn and any(
+        _is_sound(p.backward) and _follows_gradients(p) for p in evidence.passes
     )

@@ -47,6 +47,7 @@ class _Roles:
         self._models: defaultdict[object, list[Leaf]] = defaultdict(list)
         for leaf in leaves:
             self._models[leaf.owner].append(leaf)
+        self._behind_a_loss = {value.leaf for value in evidence.trained_on}
         self._judges: dict[object, bool] = {}
 
     def of(self, leaf: Leaf) -> Role:
@@ -93,19 +94,19 @@ class _Roles:
         if _weights_in(frozen) > _weights_in([leaf for leaf in self._held if leaf.trainable]):
             return set()
         calls = (call for _, call in self._evidence.calls if not any(v.leaf for v in call.outputs))
-        below = {
-            v.leaf for c in calls if not (has(c, "layer") and c.inputs[0].node) for v in c.inputs
-        }
-        return {x for x in frozen if x not in below and (x.random or not x.time)}
+        first = (call for call in calls if not (has(call, "layer") and call.inputs[0].node))
+        below = {value.leaf for call in first for value in call.inputs}
+        on_top = (x for x in frozen if x not in below and x in self._behind_a_loss)
+        return {leaf for leaf in on_top if leaf.random or not leaf.time}
 
     def _is_spare(self, leaf: Leaf) -> bool:
         """Such as BERT's pooler: a library's model has more outputs than a program needs."""
-        values = (each.value_of(leaf) for each in self._evidence.typical)
-        return leaf.placement == "library" and self._evidence.trained_on.isdisjoint(values)
+        return leaf.placement == "library" and leaf not in self._behind_a_loss
 
     def _awaits_a_gradient(self, leaf: Leaf) -> bool:
         """To leave a weight out of the optimizer and cut it off as well is to fix it."""
-        if self._held or (leaf.source and leaf.source.passes) or not (leaf.used or leaf.owner):
+        takes_part = leaf.used or leaf.owner or leaf in self._behind_a_loss
+        if self._held or (leaf.source and leaf.source.passes) or not takes_part:
             return False
         if (leaf in self._sources and not leaf.owner) or (leaf.in_graph and not leaf.grad_handled):
             return False  # it only gave another its values, or `autograd.grad` was not asked

@@ -24,7 +24,7 @@ def compare(first: Trace, other: Trace) -> Iterator[Fault]:
     if all(leaf.final for leaf in pairs[-1][1].leaves):  # unless the model was freed in the block
         apart.append(_differing(pairs[-1][1], *map(_final_weights, pairs[-1])))
     agreed = max((index for index, leaves in enumerate(apart) if not leaves), default=-1)
-    a, b = pairs[max(agreed, 0)]
+    a, b = pairs[min(max(agreed, 0), len(pairs) - 1)]
     steps = [step for step in other.steps if step.passes]
     anchor = Anchor(next((step for step in steps if step.index == b.step), steps[-1]), 0)
     # Ranks that average their weights now and then may end between two such rounds.

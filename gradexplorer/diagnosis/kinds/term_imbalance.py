@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.losses import HORIZON, LEARNT, Progress, objectives_of
-from gradexplorer.diagnosis.rule import Fault, Rule
+from gradexplorer.diagnosis.rule import Fault, Rule, graded
 from gradexplorer.diagnosis.words import code, number, sentences
 from gradexplorer.model.dataflow import ancestors, leaves_behind
 from gradexplorer.model.finding import Anchor
@@ -43,43 +43,33 @@ def _swamped(progress: Progress, each: BackwardPass) -> Iterator[Fault]:
 
 def _rising(progress: Progress) -> Iterator[Fault]:
     """A regulariser grows as the model learns. A term with data of its own should not."""
+    if not progress.has_to_fall or progress.trend.has_risen:
+        return
     latest = {t.site: (each, t) for each in progress.passes for t in loss_terms(each.backward)}
     work = {site: _layers_of(term) for site, (_, term) in latest.items()}
-    for site, (each, term) in (
-        latest.items() if progress.has_to_fall and not progress.trend.has_risen else ()
-    ):
-        curve, score = progress.objective.terms.get(site), _score_of(progress, term)
-        if (
-            curve is None
-            or not (trend := Trend(curve)).has_risen
-            or not 0 < _GIVEN_UP * trend.early < trend.late
-        ):
+    for site in [site for site in latest if site in progress.objective.terms]:
+        (each, term), trend = latest[site], Trend(progress.objective.terms[site])
+        if not (trend.has_risen and 0 < _GIVEN_UP * trend.early < trend.late):
             continue
-        is_apart = work[site] and all(
-            work[site].isdisjoint(work[other]) for other in work if other is not site
-        )
-        is_back_soon = trend.pace * HORIZON > trend.late - trend.early
-        if (is_apart if score is None else score > LEARNT) and not is_back_soon:
-            name, factor = (
-                code(term.name),
-                10 ** round(math.log10(trend.late / trend.early) / 2 + 0.5),
-            )
+        shares_work = any(work[site] & work[other] for other in work if other is not site)
+        score, name = _score_of(progress, term), code(term.name)
+        if (work[site] and not shares_work) if score is None else score > LEARNT:
+            factor = 10 ** round(math.log10(trend.late / trend.early) / 2 + 0.5)
             fault = Fault(
                 "warning",
-                f"{name} keeps rising, as the other terms outweigh it",
+                f"{name} has risen, as the other terms outweigh it",
                 f"It went from {number(trend.early)} to {number(trend.late)}, while {progress}.",
                 f"Give {name} more weight: multiply it by about {factor:,}.",
                 (term.joined, "it is added here"),
                 Anchor(each.step, term.joined.time, term.value, path=term.parts),
                 [(term.value.call, "this term rises")],
             )
-            yield fault
+            is_back_soon = trend.pace * HORIZON > trend.late - trend.early
+            yield graded(fault, not is_back_soon)
 
 
 def _layers_of(term: LossTerm) -> set[object]:
-    behind = ancestors(
-        term.parts, lambda value: value.node is not None and not has(value.call, "differentiates")
-    )
+    behind = ancestors(term.parts, lambda v: bool(v.node) and not has(v.call, "differentiates"))
     return {value.call for value in behind if has(value.call, "layer")}
 
 
@@ -90,13 +80,8 @@ def _early_share(term: LossTerm) -> float:
 
 def _score_of(progress: Progress, term: LossTerm) -> float | None:
     """Only a term with targets has something to learn. A regulariser may well count for little."""
-    alike = (
-        (p.backward, t)
-        for p in progress.passes
-        for t in loss_terms(p.backward)
-        if t.site is term.site
-    )
-    fits = (fit for backward, each in alike for fit in fits_of(backward, each.parts))
+    terms = ((p.backward, each) for p in progress.passes for each in loss_terms(p.backward))
+    fits = (fit for b, each in terms if each.site is term.site for fit in fits_of(b, each.parts))
     return against_guessing([fit for fit in fits if not fit.target.node])
 
 

@@ -126,7 +126,7 @@ def test_grad_mode_is_named_on_the_broken_edge():
     assert cards(svg)["loss"][-1] == "backward raised here"
 
 
-def test_work_out_of_sight_is_marked_and_not_called_healthy():
+def test_work_out_of_sight_is_marked_and_the_verdict_says_so():
     weight = torch.ones(2, requires_grad=True)
     earlier = weight.exp().sin()
     with gx.capture() as run:
@@ -134,7 +134,7 @@ def test_work_out_of_sight_is_marked_and_not_called_healthy():
     page = run.widget()._page
     assert cards(page["first"]["picture"]["svg"])["earlier"][-1] == "inside not observed"
     assert page["ranks"][0]["unobserved"]
-    assert not page["healthy"]
+    assert "ran before the block" in str(run)
 
 
 def test_explore_does_not_guess_the_gradients_that_it_did_not_see():
