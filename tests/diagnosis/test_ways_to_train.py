@@ -182,3 +182,19 @@ def test_weights_that_earlier_training_spoilt_are_not_called_uninitialised():
     with gx.capture() as run:
         fit(optimizer, lambda: net(batch()).mean(), steps=1)
     assert "earlier training" in run.findings[0].help and "torch.empty" not in run.findings[0].help
+
+
+def test_a_closures_loss_is_told_from_its_first_call():
+    net, x, losses = mlp(), batch(), []
+    optimizer = torch.optim.LBFGS(net.parameters(), max_iter=5)
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := (net(x) - x[:, :2]).square().mean()).backward()
+        losses.append(loss.item())
+        return loss
+
+    with gx.capture() as run:
+        for _ in range(3):
+            optimizer.step(closure)
+    assert f"from {losses[0]:.3g} to {losses[-1]:.3g}" in str(run)

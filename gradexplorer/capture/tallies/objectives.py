@@ -21,6 +21,7 @@ class _Waiting:
 
     latest: Backward
     leaves: set[Leaf]  # that still hold its gradient
+    opening: float | None = None  # in a closure that runs many times for one update, its first loss
     total: float = 0.0
     terms: dict[Site | None, float] = field(default_factory=dict)
 
@@ -35,7 +36,9 @@ class Objectives:
         key = backward.event.site, *(term.site for term in terms[:1])
         waiting = self._waiting.pop(key, None)
         if waiting is None or len(waiting.leaves) < len(waiting.latest.arrived):
-            waiting = _Waiting(backward, set())
+            is_again = waiting and waiting.latest.event.in_closure and backward.event.in_closure
+            opening = waiting.opening or waiting.total if waiting and is_again else None
+            waiting = _Waiting(backward, set(), opening)
         self._waiting[key], waiting.latest = waiting, backward
         waiting.leaves.update(backward.arrived)
         waiting.total += _loss_of(backward) / backward.scale / scale
@@ -65,7 +68,7 @@ class Objectives:
         total = sum(each.total for each in losses)
         if losses and math.isfinite(total):
             objective = self._find(sites, moved.keys(), terms.keys())
-            objective = objective or self._begin(losses, moved, total)
+            objective = objective or self._begin(losses, moved)
             objective.sites += [
                 site for site in dict.fromkeys(sites) if site not in objective.sites
             ]
@@ -89,13 +92,12 @@ class Objectives:
                 return each
         return None
 
-    def _begin(
-        self, losses: list[_Waiting], moved: Mapping[Leaf, Optimizer | None], total: float
-    ) -> Objective:
+    def _begin(self, losses: list[_Waiting], moved: Mapping[Leaf, Optimizer | None]) -> Objective:
+        first = sum(each.opening or each.total for each in losses)
         names = dict.fromkeys(root.name for each in losses for root in each.latest.roots)
         name = " + ".join(names) if all(names) else ""
         optimizer = next(iter(moved.values()))
-        self._objectives.append(Objective(name, list(moved), [], optimizer, Curve(total, total)))
+        self._objectives.append(Objective(name, list(moved), [], optimizer, Curve(first, first)))
         if len(self._objectives) > _MOST:  # a model that is made afresh, again and again
             del self._objectives[_MOST // 2]
         return self._objectives[-1]

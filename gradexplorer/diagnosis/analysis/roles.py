@@ -110,7 +110,15 @@ class _Roles:
             return False
         if (leaf in self._sources and not leaf.owner) or (leaf.in_graph and not leaf.grad_handled):
             return False  # it only gave another its values, or `autograd.grad` was not asked
+        if self._asked_for and leaf not in self._asked_for:
+            return False
         return not self._by_hand or not self._by_hand.isdisjoint(self._models[leaf.owner])
+
+    @cached_property
+    def _asked_for(self) -> set[Leaf | None]:
+        """Empty unless each pass names what it wants, as an attribution does."""
+        inputs = [each.backward.inputs for each in self._evidence.passes]
+        return {value.leaf for values in inputs for value in values} if all(inputs) else set()
 
     def _only_piles_up(self, leaf: Leaf) -> bool:
         """One tensor gets a gradient in step after step, which nothing reads or clears."""

@@ -21,7 +21,7 @@ def main(fixed):
     x = torch.randn(256, 8)
     y = (x[:, 0] + x[:, 1] > 0).long()
     runner = Runner(nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.Linear(16, 2)))
-    for epoch in range(6):
+    for _epoch in range(6):
         for xb, yb in zip(x.split(32), y.split(32)):
             out = runner.forward(xb, yb, clone_outputs=not fixed)  # culprit
             with torch.no_grad():

@@ -32,7 +32,7 @@ def train_epoch(module, batches, opt, fixed):
 def main(fixed):
     module = Wrapper()
     opt = torch.optim.Adam(module.parameters(), lr=3e-3)
-    for epoch in range(2):
+    for _epoch in range(2):
         outputs = train_epoch(module, torch.rand(60, 4, 3, 12, 12), opt, fixed)
         print(sum(o["loss"].item() for o in outputs) / len(outputs))
     return sum(o["loss"].grad_fn is not None for o in outputs)

@@ -31,7 +31,7 @@ def main(fixed):
     images = torch.randn(128, 4, 8, 8) + F.one_hot(labels)[..., None, None]
     net = ImageWise(fixed)
     opt = torch.optim.Adam(net.parameters(), lr=5e-3)
-    for epoch in range(8):
+    for _epoch in range(8):
         net.train()
         for xb, yb in zip(images.split(32), labels.split(32)):
             opt.zero_grad()

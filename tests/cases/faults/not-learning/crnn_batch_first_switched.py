@@ -30,7 +30,7 @@ def lines(n):
 def main(fixed):
     reader = Reader(fixed)
     opt = torch.optim.Adam(reader.parameters(), lr=1e-2)
-    for it in range(100):
+    for _it in range(100):
         image, text = lines(32)
         loss = F.cross_entropy(reader(image).permute(1, 2, 0), text)
         reader.zero_grad()

@@ -23,7 +23,7 @@ def main(fixed):
     model = Curve()
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
     criterion = nn.MSELoss()
-    for epoch in range(200):
+    for _epoch in range(200):
         optimizer.zero_grad()
         guess = model(numbers)  # culprit
         loss = criterion(guess, cubes)  # culprit

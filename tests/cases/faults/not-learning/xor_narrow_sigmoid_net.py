@@ -23,7 +23,7 @@ def main(fixed):
     gate = Gate(fixed)
     criterion = nn.MSELoss()
     optimizer = torch.optim.SGD(gate.parameters(), lr=0.1, momentum=0.9 if fixed else 0)  # culprit
-    for epoch in range(600):
+    for _epoch in range(600):
         loss = criterion(gate(pairs), expected)
         optimizer.zero_grad()
         loss.backward()

@@ -16,7 +16,7 @@ def main(fixed):
     )
     criterion = nn.BCELoss()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.3)
-    for epoch in range(400):
+    for _epoch in range(400):
         optimizer.zero_grad()
         out = model(inputs)
         loss = criterion(out, labels)

@@ -30,7 +30,7 @@ class SkillDecoder(nn.Module):
 def main(fixed):
     decoder = SkillDecoder(fixed)
     opt = torch.optim.RAdam(filter(lambda p: p.requires_grad, decoder.parameters()), lr=3e-2)
-    for it in range(60):
+    for _it in range(60):
         z = torch.randn(32, 4)
         target = z[:, None, :2] * torch.linspace(0.2, 1, 4)[:, None] + 0.5
         loss = F.mse_loss(decoder(z), target)

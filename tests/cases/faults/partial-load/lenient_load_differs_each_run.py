@@ -32,7 +32,7 @@ def main(fixed):
     y = x[:, :3].argmax(1)
     trained = Classifier("fc")
     opt = torch.optim.Adam(trained.parameters(), lr=1e-2)
-    for epoch in range(5):
+    for _epoch in range(5):
         for xb, yb in zip(x.split(32), y.split(32)):
             opt.zero_grad()
             F.cross_entropy(trained(xb), yb).backward()

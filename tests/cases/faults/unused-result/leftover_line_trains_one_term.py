@@ -32,7 +32,7 @@ def main(fixed):
     model = Detector()
     opt = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)
     totals = []
-    for it in range(80):
+    for _it in range(80):
         grid = torch.randn(4, 9, 6, 6)
         loss, log = compute_loss(model(grid), torch.split(grid.flip(1), [1, 3, 3, 2], dim=1), fixed)
         opt.zero_grad()

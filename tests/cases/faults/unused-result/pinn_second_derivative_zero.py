@@ -14,7 +14,7 @@ def main(fixed):
     s = torch.linspace(0, 1, 24)[:, None]
     edge = torch.cat([torch.cat([s, 0 * s], 1), torch.cat([0 * s, s], 1), torch.cat([0 * s + 1, s], 1)])
     edge_value = torch.cat([torch.sin(math.pi * s), 0 * s, 0 * s])
-    for it in range(250):
+    for _it in range(250):
         X = torch.rand(96, 2)
         X.requires_grad = True
         u = mlp(X)

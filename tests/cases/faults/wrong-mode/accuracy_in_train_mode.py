@@ -25,7 +25,7 @@ def main(fixed):
     train, test = domain(256, 0.0), domain(128, 0.7)
     model = nn.Sequential(nn.Linear(8, 24), nn.BatchNorm1d(24), nn.ReLU(), nn.Linear(24, 2))
     opt = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)
-    for epoch in range(5):
+    for _epoch in range(5):
         model.train()
         for xb, yb in zip(train[0].split(32), train[1].split(32)):
             opt.zero_grad()

@@ -16,7 +16,7 @@ def main(fixed):
     net = nn.Sequential(block(1, 8, fixed), block(8, 8, fixed), nn.Conv2d(8, 1, 1))
     opt = torch.optim.Adam(net.parameters(), lr=2e-2)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(opt, 25)
-    for epoch in range(25):
+    for _epoch in range(25):
         net.train()
         for xb, yb in zip(noisy.split(64), clean.split(64)):
             loss = F.mse_loss(net(xb), yb)
