@@ -62,7 +62,7 @@ _TEXTS: dict[str, tuple[Kind, str, str]] = {
     ),
     "waits": (
         "call-order",
-        "gradients went on reaching {leaves}, but no update followed",
+        "nothing updates {leaves}, although gradients still arrive",
         "Check the condition around `step()`, and its indentation.",
     ),
     "undone": (

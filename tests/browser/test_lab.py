@@ -144,6 +144,14 @@ def test_a_failing_backward_shows_the_explorer_and_outlives_its_kernel(lab):
     expect(lost).to_be_hidden()
 
 
+def test_a_doubt_shows_its_line_and_its_fix_under_the_verdict(lab):
+    page = lab(TRAINING.replace("optimizer.step()", "_ < 10 and optimizer.step()"))
+    banner = page.locator(".gx-banner")
+    expect(banner).to_contain_text("Check this: From step 10 on")
+    expect(banner.locator(".gx-places")).to_contain_text("optimizer.step()")
+    expect(banner.locator(".gx-help")).to_be_visible()
+
+
 def test_the_checks_unfold_in_columns_under_the_styles_of_the_notebook(lab):
     page = lab(TRAINING)
     checks, toggle = page.locator(".gx-checks"), page.get_by_role("button", name="Checks")
@@ -152,7 +160,7 @@ def test_the_checks_unfold_in_columns_under_the_styles_of_the_notebook(lab):
     toggle.click()
     expect(checks).to_contain_text("probe=True")
     label, value = (checks.locator(part).first.bounding_box() for part in ("dt", "dd"))
-    assert label["y"] == value["y"] and label["x"] + label["width"] < value["x"]
+    assert label["y"] == value["y"] and label["x"] + label["width"] <= value["x"]
 
     toggle.click()
     expect(checks).to_be_hidden()

@@ -35,6 +35,11 @@ export class Banner {
     return finding ? { index: this.index, finding } : null;
   }
 
+  /** The note that "Check this" is about, whose line and fix belong under the verdict. */
+  private get doubt(): FindingData | undefined {
+    return this.page.findings.find(({ headline }) => this.page.verdict.includes(headline));
+  }
+
   private render(): void {
     const finding = this.current?.finding;
     const tone = finding?.severity ?? (this.page.healthy ? "healthy" : "quiet");
@@ -47,12 +52,13 @@ export class Banner {
     if (finding) headline.title = "Show it in the graph";
     const kind = finding && [finding.kind, finding.when].filter(Boolean).join(" · ");
     const remarks = finding && this.lowest < 0 ? "" : this.page.remarks;
+    const explained = finding ?? this.doubt;
     const aside = [kind && el("span", "gx-kind", kind), this.checks?.toggle ?? null];
     fill(
       this.element,
       glyph,
       el("div", "gx-banner-top", headline, ...aside, this.pager()),
-      finding && el("div", "gx-finding", ...explanation(finding)),
+      explained && el("div", "gx-finding", ...explanation(explained)),
       remarks && el("p", "gx-verdict-remarks", ...prose(remarks)),
       this.checks?.list ?? null,
     );
@@ -81,14 +87,14 @@ export class Banner {
 }
 
 function checks(answers: PageData["checks"]): { list: HTMLElement; toggle: HTMLElement } {
-  const rows = answers.flatMap(([name, result, detail]) => {
+  const rows = answers.map(([name, result, detail]) => {
     const mark = el("span", "gx-check-mark", MARKS[result] ?? "");
     mark.title = result;
     mark.setAttribute("role", "img");
     mark.setAttribute("aria-label", result);
     const row = [el("dt", "", mark, name), el("dd", "", ...prose(detail))];
     for (const cell of row) cell.dataset.result = result;
-    return row;
+    return el("div", "", ...row);
   });
   const list = el("dl", "gx-checks", ...rows);
   const show = (open: boolean) => {
