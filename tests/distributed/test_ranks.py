@@ -8,7 +8,7 @@ import torch
 import gradexplorer as gx
 from tests.commands.running import data_in_page, gradexplorer
 from tests.distributed import ranks
-from tests.distributed.torchrun import torchrun
+from tests.distributed.torchrun import line_at, torchrun
 from tests.invisible.harness import alarms, bits
 
 FSDP = pytest.param(
@@ -24,10 +24,6 @@ def folder(tmp_path_factory):
     result = torchrun(folder, ranks.__file__)
     assert result.returncode == 0, result.stderr
     return folder
-
-
-def line_at(location):
-    return Path(location.filename).read_text().splitlines()[location.lineno - 1]
 
 
 @each_wrapper

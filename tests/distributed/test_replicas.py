@@ -1,14 +1,12 @@
 """Whether two ranks stay in step. Their own weights are the oracle."""
 
-from pathlib import Path
-
 import pytest
 import torch
 
 import gradexplorer as gx
 from tests.diagnosis.harness import alarms
 from tests.distributed import replicas
-from tests.distributed.torchrun import torchrun
+from tests.distributed.torchrun import line_at, torchrun
 
 
 @pytest.fixture(scope="module")
@@ -17,10 +15,6 @@ def folder(tmp_path_factory):
     result = torchrun(folder, replicas.__file__)
     assert result.returncode == 0, result.stderr
     return folder
-
-
-def line_at(location):
-    return Path(location.filename).read_text().splitlines()[location.lineno - 1]
 
 
 @pytest.mark.parametrize("scenario", replicas.FAULTS)

@@ -12,3 +12,7 @@ _LOOPBACK = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr
 def torchrun(folder, *arguments):
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     return run(folder, *_LAUNCHER, *_LOOPBACK, *arguments, env=environment)
+
+
+def line_at(location):
+    return Path(location.filename).read_text().splitlines()[location.lineno - 1]

@@ -16,7 +16,7 @@ from gradexplorer.model.trace import Leaf, Stats
 from gradexplorer.operations import has
 
 SETTLED = 3  # updates, by which a warm-up has left 0 and a coincidence is ruled out
-_VISIBLE = 1e-5  # of a weight's size: a hundred times the rounding of its float32 figures
+VISIBLE = 1e-5  # of a weight's size: a hundred times the rounding of its float32 figures
 
 
 class Break(NamedTuple):
@@ -108,7 +108,7 @@ def _in_vain(evidence: Evidence, leaf: Leaf) -> Break | None:
     states = (step.leaves[leaf] for step in evidence.steps if leaf in step.leaves)
     moving = (state.value for state in states if state.update and state.update.changed)
     figures = [value.stats for value in moving if value and value.stats and value.stats.measured]
-    shows = leaf.last_update and leaf.last_update.size > _VISIBLE * leaf.last_update.weight
+    shows = leaf.last_update and leaf.last_update.size > VISIBLE * leaf.last_update.weight
     is_same = len({(each.norm, each.mean, each.checksum) for each in figures}) == 1
     return Break("moved", "undone") if shows and is_same and len(figures) >= SETTLED else None
 

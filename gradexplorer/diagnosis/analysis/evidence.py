@@ -49,6 +49,13 @@ class BackwardPass:
         return sorted(found, key=lambda call: call.time)
 
     @cached_property
+    def first_uses(self) -> dict[Leaf | None, Call]:
+        """For each leaf, the first call of its step that reads it and does not write it."""
+        calls = reversed(dict.fromkeys([*self.calls, *self.step.calls]))
+        reads = (call for call in calls if not any(value.leaf for value in call.outputs))
+        return {value.leaf: call for call in reads for value in call.inputs}
+
+    @cached_property
     def summands(self) -> list[Part]:
         return [part for root in self.backward.roots for part in summands_of(root)]
 
@@ -245,11 +252,6 @@ def trains_in_eval_mode(each: BackwardPass, leaves: Container[Leaf]) -> bool:
     """`from_pretrained` leaves a whole model in eval mode, which then marks no part as fixed."""
     calls = (call for call in each.calls if in_eval_mode(call))
     return any(v.leaf in leaves for call in calls for v in call.inputs if v.leaf is not None)
-
-
-def first_use(leaf: Leaf, calls: list[Call]) -> Call | None:
-    uses = (call for call in calls if any(value.leaf is leaf for value in call.inputs))
-    return next((call for call in uses if all(v.leaf is not leaf for v in call.outputs)), None)
 
 
 def size_of(shape: tuple[int, ...] | None) -> int:

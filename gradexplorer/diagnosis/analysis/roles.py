@@ -10,14 +10,13 @@ unknown   It gets gradients beside weights that train, and nothing is done with 
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Literal
 
 from gradexplorer.diagnosis.analysis.evidence import (
     BackwardPass,
     Evidence,
-    first_use,
     has_past,
     in_eval_mode,
     size_of,
@@ -48,7 +47,8 @@ class _Roles:
         for leaf in leaves:
             self._models[leaf.owner].append(leaf)
         self._behind_a_loss = {value.leaf for value in evidence.trained_on}
-        self._judges: dict[object, bool] = {}
+        self._trains_a_layer = any(leaf.module for leaf in self._updated)
+        self._judges, self._has_backbone = cache(self._is_judge), cache(self._leaves_out_a_backbone)
 
     def of(self, leaf: Leaf) -> Role:
         if leaf.source and leaf.updates and not leaf.chain.whole:
@@ -68,10 +68,13 @@ class _Roles:
             return "unknown" if self._only_piles_up(leaf) else "input"
         if leaf.updates:
             return "follower"
-        key = leaf.owner or leaf, leaf.placement, leaf.module, each
-        if key not in self._judges:
-            self._judges[key] = self._is_judge(each, leaf) or self._is_backbone(each, leaf)
-        return "fixed" if self._judges[key] else "unknown"
+        if leaf.module and not self._trains_a_layer:
+            return "fixed"  # something else is optimised through it, such as a picture
+        if leaf.owner is None:
+            return "unknown"
+        is_judge = self._judges(each, leaf.owner, in_eval_mode(each.first_uses.get(leaf)))
+        is_backbone = self._has_backbone(each, leaf.owner) and not self._is_late(leaf)
+        return "fixed" if is_judge or is_backbone else "unknown"
 
     @cached_property
     def _applied(self) -> dict[Leaf, BackwardPass]:
@@ -125,36 +128,34 @@ class _Roles:
         is_ignored = not (leaf.grad_handled or leaf.updates or leaf.is_parameter)
         return is_ignored and leaf.passes > 1 and leaf.placement != "input"
 
-    def _is_judge(self, each: BackwardPass, leaf: Leaf) -> bool:
-        """A network through which something else is optimised: a picture, or another model."""
-        if leaf.module and not any(other.module for other in self._updated):
-            return True
-        siblings = self._updated.intersection(self._models[leaf.owner])
-        if leaf.owner and in_eval_mode(first_use(leaf, each.calls)):
+    def _is_judge(self, each: BackwardPass, owner: object, is_in_eval_mode: bool) -> bool:
+        """A network through which another model is trained."""
+        siblings = self._updated.intersection(self._models[owner])
+        if is_in_eval_mode:
             return not trains_in_eval_mode(each, siblings)
         # A loss that only maximises its output could not sensibly train it.
         scores = (part for part in each.summands if has(part.value.call, "layer"))
         negated = (p.value for p in scores if any(has(w.value.call, "negates") for w in p.way))
         makers = {v.leaf.owner for score in negated for v in inputs_of(score) if v.leaf}
-        return leaf.owner is not None and leaf.owner in makers and not siblings
+        return owner in makers and not siblings
 
-    def _is_backbone(self, each: BackwardPass, leaf: Leaf) -> bool:
+    def _leaves_out_a_backbone(self, each: BackwardPass, owner: object) -> bool:
         """Whether whole layers were left out, all of them before the layers that train."""
-        model = [other for other in self._models[leaf.owner] if other.passes]
+        model = [other for other in self._models[owner] if other.passes]
         held, left = ([x for x in model if (x in self._held) == k] for k in (True, False))
         inside = tuple({other.module + "." for other in left})
-        if not (leaf.owner and held) or any((x.module + ".").startswith(inside) for x in held):
+        if not held or any((x.module + ".").startswith(inside) for x in held):
             return False
         if _weights_in(left) * _BACKBONE < _weights_in(held) and len(left) < len(held):
             return False  # too small a part, such as an embedding that the groups' filters missed
-        made = max(optimizer.time for optimizer in self._evidence.trace.optimizers)
-        if leaf.time > made or (leaf.switched_at and leaf.switched_at.time >= made):
-            return False  # it came, or was thawed, after the optimizer
         nodes = {other.node for other in left}
-        users = (
-            n for n in each.backward.flows if any(following in nodes for following, _ in n.next)
-        )
+        users = (n for n in each.backward.flows if any(after in nodes for after, _ in n.next))
         return all(node.leaf not in self._held for node in nodes_behind(users))
+
+    def _is_late(self, leaf: Leaf) -> bool:
+        """Whether it came, or was thawed, after the optimizer."""
+        made = max(optimizer.time for optimizer in self._evidence.trace.optimizers)
+        return leaf.time > made or bool(leaf.switched_at and leaf.switched_at.time >= made)
 
 
 def _weights_in(leaves: list[Leaf]) -> int:

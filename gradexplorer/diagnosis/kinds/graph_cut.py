@@ -3,13 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.constant_loss import constant_loss
-from gradexplorer.diagnosis.analysis.cuts import HarmfulCut, find_cuts
+from gradexplorer.diagnosis.analysis.cuts import find_cuts
+from gradexplorer.diagnosis.analysis.cuts.harmful import HarmfulCut
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, operand_of
-from gradexplorer.diagnosis.analysis.remedies import (
-    is_evaluation,
-    is_rebound_update,
-    remedy,
-)
+from gradexplorer.diagnosis.analysis.remedies import is_evaluation, is_rebound_update, remedy
 from gradexplorer.diagnosis.analysis.routes import UNTRACKED, Route
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark
 from gradexplorer.diagnosis.words import (

@@ -3,8 +3,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from gradexplorer.diagnosis.analysis.constant_loss import constant_loss
-from gradexplorer.diagnosis.analysis.cuts import find_cuts, meant_to_train, roots_without_graph
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, first_use, is_guard
+from gradexplorer.diagnosis.analysis.cuts import find_cuts
+from gradexplorer.diagnosis.analysis.cuts.intent import meant_to_train
+from gradexplorer.diagnosis.analysis.cuts.total import roots_without_graph
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, is_guard
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark, graded
 from gradexplorer.diagnosis.words import agree, listing, loss_name, name_of, names_of, subject
@@ -105,7 +107,7 @@ def _frozen(each: BackwardPass, leaves: Collection[Leaf], effect: str) -> Fault:
         for leaf in leaves
         if (leaf.switched_at and leaf.switched_at.site) is (switch and switch.site)
     ]
-    use = first_use(latest, each.calls)
+    use = each.first_uses.get(latest)
     at: Mark = (use and use.site) or each.backward.event.site, "used here, frozen before the block"
     if switch is not None:
         at = switch, "frozen here"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gradexplorer.diagnosis.analysis.chains import branches
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, first_use
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, about
 from gradexplorer.diagnosis.words import agree, operation, sentences, subject
@@ -68,7 +68,7 @@ def _varies(evidence: Evidence) -> bool:
 
 def _unused(each: BackwardPass, severity: Severity, leaves: list[Leaf]) -> Fault:
     leaf, ran_at = leaves[0], each.backward.event.site
-    use, it = first_use(leaf, each.step.calls), agree(leaves, "it", "them")
+    use, it = each.first_uses.get(leaf), agree(leaves, "it", "them")
     related: list[Mark] = [(ran_at, "backward ran here")]
     if use is None:
         why = f"no operation in the forward pass used {it}"

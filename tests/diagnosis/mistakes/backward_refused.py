@@ -3,12 +3,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from tests.diagnosis.parts import (
-    batch,
-    labels,
-    mlp,
-    sgd,
-)
+from tests.diagnosis.parts import batch, labels, mlp, sgd
 
 
 def loss_for_each_sample(fixed):

@@ -2,14 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    labels,
-    mlp,
-    needs,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, labels, mlp, needs, sgd, update
 
 
 def _function(forward, backward):

@@ -1,11 +1,7 @@
 import torch
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    mlp,
-    sgd,
-)
+from tests.diagnosis.parts import batch, mlp, sgd
 
 
 def recurrence_with_large_weights(fixed):

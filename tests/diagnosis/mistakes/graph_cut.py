@@ -8,14 +8,7 @@ from torch.autograd import Variable
 from torch.distributions import Categorical, Normal
 from torch.utils.checkpoint import checkpoint
 
-from tests.diagnosis.parts import (
-    batch,
-    fit,
-    labels,
-    mlp,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, fit, labels, mlp, sgd, update
 
 
 def running_total_of_items(fixed):

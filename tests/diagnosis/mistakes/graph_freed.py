@@ -2,14 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    fit,
-    labels,
-    mlp,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, fit, labels, mlp, sgd, update
 
 
 def lstm_state_carried(fixed):

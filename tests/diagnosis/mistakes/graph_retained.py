@@ -1,12 +1,7 @@
 import torch
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    mlp,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, mlp, sgd, update
 
 
 def losses_kept_in_a_list(fixed):

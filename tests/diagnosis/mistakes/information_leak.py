@@ -2,10 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    mlp,
-    needs,
-)
+from tests.diagnosis.parts import mlp, needs
 
 
 @needs(probe=True)

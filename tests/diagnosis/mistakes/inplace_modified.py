@@ -2,11 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    mlp,
-    sgd,
-)
+from tests.diagnosis.parts import batch, mlp, sgd
 
 
 def residual_added_in_place(fixed):

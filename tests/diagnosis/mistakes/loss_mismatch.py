@@ -2,15 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    adam,
-    batch,
-    classes,
-    mlp,
-    needs,
-    relu_net,
-    update,
-)
+from tests.diagnosis.parts import adam, batch, classes, mlp, needs, relu_net, update
 
 
 def column_against_a_row_in_a_loss_function(fixed):

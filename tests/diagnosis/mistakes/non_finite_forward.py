@@ -4,11 +4,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.distributions import Categorical
 
-from tests.diagnosis.parts import (
-    batch,
-    labels,
-    mlp,
-)
+from tests.diagnosis.parts import batch, labels, mlp
 
 
 def log_of_a_saturated_sigmoid(fixed):

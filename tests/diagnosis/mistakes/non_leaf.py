@@ -1,12 +1,6 @@
 import torch
 
-from tests.diagnosis.parts import (
-    batch,
-    fit,
-    mlp,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, fit, mlp, sgd, update
 
 
 def reshaped_after_the_flag(fixed):

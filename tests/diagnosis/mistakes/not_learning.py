@@ -2,13 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    adam,
-    classes,
-    fit,
-    needs,
-    relu_net,
-)
+from tests.diagnosis.parts import adam, classes, fit, needs, relu_net
 
 
 @needs(stats=True)

@@ -2,14 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    fit,
-    labels,
-    mlp,
-    needs,
-    sgd,
-)
+from tests.diagnosis.parts import batch, fit, labels, mlp, needs, sgd
 
 
 def layers_in_a_plain_list(fixed):

@@ -4,14 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    fit,
-    labels,
-    mlp,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, fit, labels, mlp, sgd, update
 
 
 def every_parameter_frozen_after_the_new_head(fixed):

@@ -2,13 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    fit,
-    labels,
-    mlp,
-    sgd,
-)
+from tests.diagnosis.parts import batch, fit, labels, mlp, sgd
 
 
 def keys_with_the_wrappers_prefix(fixed):

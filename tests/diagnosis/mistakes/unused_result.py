@@ -2,14 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    adam,
-    batch,
-    fit,
-    labels,
-    mlp,
-    sgd,
-)
+from tests.diagnosis.parts import adam, batch, fit, labels, mlp, sgd
 
 
 def activation_called_for_nothing(fixed):

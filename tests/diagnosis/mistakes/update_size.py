@@ -3,14 +3,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from tests.diagnosis.parts import (
-    adam,
-    classes,
-    needs,
-    relu_net,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import adam, classes, needs, relu_net, sgd, update
 
 
 def _train(net, optimizer, after=lambda: None, steps=30):

@@ -2,11 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    labels,
-    mlp,
-)
+from tests.diagnosis.parts import batch, labels, mlp
 
 
 def tiny_initial_weights(fixed):

@@ -2,16 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    adam,
-    batch,
-    classes,
-    fit,
-    mlp,
-    needs,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import adam, batch, classes, fit, mlp, needs, sgd, update
 
 
 def dropout_made_inside_forward(fixed):

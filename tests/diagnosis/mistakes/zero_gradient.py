@@ -2,13 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.diagnosis.parts import (
-    batch,
-    labels,
-    mlp,
-    sgd,
-    update,
-)
+from tests.diagnosis.parts import batch, labels, mlp, sgd, update
 
 
 def rounded_prediction(fixed):

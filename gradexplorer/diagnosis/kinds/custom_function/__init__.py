@@ -2,11 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gradexplorer.diagnosis.analysis.cuts import (
-    HarmfulCut,
-    bypassed_function,
-    find_cuts,
-)
+from gradexplorer.diagnosis.analysis.cuts import find_cuts
+from gradexplorer.diagnosis.analysis.cuts.harmful import HarmfulCut, bypassed_function
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.remedies import remedy
 from gradexplorer.diagnosis.kinds.custom_function import wrong_slope

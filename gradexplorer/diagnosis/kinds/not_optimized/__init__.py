@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from gradexplorer.diagnosis.analysis.chains import SETTLED, unmoved
+from gradexplorer.diagnosis.analysis.chains import SETTLED, VISIBLE, unmoved
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, is_finite
 from gradexplorer.diagnosis.kinds.not_optimized import left_out
 from gradexplorer.diagnosis.rule import Fault, Rule
@@ -12,7 +12,6 @@ from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Event
 
 _PATIENCE = 6  # steps: rectified Adam may hold back its first five
-_VISIBLE = 1e-5  # of a weight's size: a change that float32 cannot round away
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
@@ -47,10 +46,8 @@ def _steps_without_effect(evidence: Evidence) -> Iterator[Fault]:
         is_unmoved = leaves and evidence.shared(unmoved).issuperset(leaves)
         if not is_unmoved or max(leaf.measured_updates for leaf in leaves) < _PATIENCE:
             continue
-        steps = [(p, e) for p in evidence.completed for e in p.step.updates]
-        each, update = next(
-            (s for s in reversed(steps) if s[1].optimizer is optimizer), (None, None)
-        )
+        latest = {e.optimizer: (p, e) for p in evidence.completed for e in p.step.updates}
+        each, update = latest.get(optimizer, (None, None))
         if each is None or update is None or not _should_have_moved(each, update):
             continue
         clears = (event for _, event in evidence.events if event.kind == "clear")
@@ -83,7 +80,7 @@ def _should_have_moved(each: BackwardPass, update: Event) -> bool:
         made, gradient = leaf.last_update, arrived.get(leaf)
         if made and gradient and gradient.count and leaf.dtype in ("float32", "float64"):
             size = min(share * gradient.norm / math.sqrt(gradient.count), 1)
-            if (made.learning_rate or 0) * size > _VISIBLE * made.weight > 0:
+            if (made.learning_rate or 0) * size > VISIBLE * made.weight > 0:
                 return True
     return False
 

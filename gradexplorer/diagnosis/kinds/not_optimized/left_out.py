@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from gradexplorer.diagnosis.analysis.chains import SETTLED
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, first_use
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.roles import is_weight, roles_of
 from gradexplorer.diagnosis.kinds.not_optimized.causes import CAUSES
 from gradexplorer.diagnosis.rule import Fault, Mark, about
@@ -56,7 +56,7 @@ def _cause(each: BackwardPass, leaf: Leaf, update: Event) -> str:
     if leaf.time > optimizer.time and leaf.is_parameter and not _is_copied(each, leaf):
         return "late"
     if leaf.owner is None:
-        in_module = leaf.is_parameter and module_of(first_use(leaf, each.calls))
+        in_module = leaf.is_parameter and module_of(each.first_uses.get(leaf))
         in_init = leaf.site is not None and leaf.site.function.endswith("__init__")
         return "unregistered" if in_module or in_init else "omitted"
     if leaf.switched_at is not None and leaf.switched_at.time >= optimizer.time:
@@ -108,7 +108,7 @@ def _makes_a_target(evidence: Evidence, each: BackwardPass, leaves: list[Leaf]) 
 def _describe(
     evidence: Evidence, each: BackwardPass, cause: str, update: Event, leaves: list[Leaf]
 ) -> Fault:
-    leaf, it, use = leaves[0], agree(leaves, "it", "them"), first_use(leaves[0], each.calls)
+    leaf, it, use = leaves[0], agree(leaves, "it", "them"), each.first_uses.get(leaves[0])
     severity, made = (
         _severity(evidence, each, leaf, cause),
         update.optimizer and update.optimizer.site,

@@ -79,16 +79,12 @@ class Training:
 
 
 def trainings_of(evidence: Evidence) -> Iterator[Training]:
-    latest = {
-        event.optimizer: (each, event) for each in evidence.completed for event in each.step.updates
-    }
+    latest = {e.optimizer: (each, e) for each in evidence.completed for e in each.step.updates}
     for holder, (each, event) in latest.items():
         progress = progress_of(evidence, each)
-        if (
-            progress is None
-            or not progress.is_long_enough
-            or (progress.objective.optimizer and not holder)
-        ):
+        if not (progress and progress.is_long_enough):
+            continue
+        if progress.objective.optimizer and not holder:
             continue
         optimizer = holder or Optimizer("", 0, None, progress.objective.leaves)
         weights = [
