@@ -15,7 +15,6 @@ DOUBTED = {
     "forward_only": _NO_BACKWARD,
     "tangent_kernel_from_functional_jacobians": _NO_BACKWARD,
     "distillation_from_a_teacher_under_no_grad": _NOTHING_UPDATED,
-    "guidance_nudges_samples_by_a_classifier": _NOTHING_UPDATED,
     "best_of_several_forecasts_takes_the_loss": _STARVED,
     "critic_steps_before_the_generator_has_a_turn": _STARVED,
     "experts_chosen_by_the_data": _STARVED,
