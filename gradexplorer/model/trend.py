@@ -31,6 +31,11 @@ class Trend:
         return self.early - self.late > _MOVED * abs(self.early)
 
     @property
+    def will_fall(self) -> bool:
+        """Whether it has left a plateau, at a pace that would move it in as many updates again."""
+        return self.pace * self.curve.count > _MOVED * abs(self.early)
+
+    @property
     def has_risen(self) -> bool:
         return self.late - self.early > _MOVED * abs(self.early) + _CLEAR * self._error
 

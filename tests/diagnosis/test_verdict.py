@@ -356,3 +356,16 @@ def test_one_easy_first_batch_is_no_low_start():
             (model(sample) - target).square().mean().backward()
             optimizer.step()
     run.assert_healthy()
+
+
+def test_a_flat_loss_is_not_forgotten_when_another_model_learns_after_it():
+    x = batch()
+    with gx.capture() as run:
+        for rate, steps in ((1e-4, 20), (0.1, 60)):
+            model = mlp()
+            optimizer = torch.optim.SGD(model.parameters(), rate)
+            for _ in range(steps):
+                optimizer.zero_grad()
+                (model(x) - x[:, :2]).square().mean().backward()
+                optimizer.step()
+    assert (run.verdict, run.findings[0].kind) == ("check", "not-learning"), run

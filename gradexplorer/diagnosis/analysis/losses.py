@@ -62,7 +62,7 @@ class Progress:
     def has_stalled(self) -> bool:
         """A loss that is flat because it has converged is well below guessing."""
         if self.against_guessing is None:
-            return self.is_long_enough and not self.trend.has_fallen
+            return self.is_long_enough and not (self.trend.has_fallen or self.trend.will_fall)
         is_falling = self.trend.has_fallen and self.trend.pace > 0 and self.is_on_its_way
         return self.is_long_enough and self.is_guessing and not is_falling
 
@@ -106,7 +106,8 @@ class Progress:
         """Not if its targets or its data come from weights that change, as in RL."""
         fits = [same[-1] for same in self.fits]
         if self.has_rival or not self.passes:
-            return False
+            # With no kept step its targets are unknown, so only a flat loss is held against it.
+            return not (self.has_rival or self.evidence.shared(_acts)) and self.trend.is_level
         given = [fit.target for fit in fits] or [v for v in self.passes[-1].lineage if cut_of(v)]
         if any(self._changes(value) for value in ancestors(given)):
             return False

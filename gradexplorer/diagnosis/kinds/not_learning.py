@@ -22,7 +22,18 @@ _TO_FIND_OUT = (
 def check(evidence: Evidence) -> Iterator[Fault]:
     for progress in evidence.shared(objectives_of).values() if evidence.is_whole else ():
         if progress.is_long_enough and progress.has_to_fall:
-            yield from filter(None, [_rising(progress) or _stalled(progress)])
+            found = _rising(progress) or _stalled(progress) if progress.passes else _flat(progress)
+            yield from filter(None, [found])
+
+
+def _flat(progress: Progress) -> Fault | None:
+    """Of a model that trained before others did, so that none of its steps was kept."""
+    if not progress.has_stalled or progress.is_warming_up:
+        return None
+    headline = f"after {progress.objective.total.count:,} updates {progress.name} does not move"
+    at = progress.objective.sites[0], "backward ran here"
+    anchor = Anchor(progress.evidence.steps[0], 0)
+    return Fault("note", headline, sentences(str(progress)), _TO_FIND_OUT, at, anchor, unsure=True)
 
 
 def _rising(progress: Progress) -> Fault | None:
