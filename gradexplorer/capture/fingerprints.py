@@ -49,7 +49,6 @@ class Fingerprints:
             step.index,
             leaves,
             weights=_row([state.value.stats if state.value else state.idle for state in states]),
-            own=_row([backward.arrived.get(leaf) for leaf in leaves]),
             reduced=_row([state.grad for state in states]),
             batch=float(np.nansum(_row([value.stats for value in data]))),
             learning_rate=optimizer.learning_rate if optimizer else None,

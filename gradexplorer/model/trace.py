@@ -472,8 +472,7 @@ class Fingerprint:
     step: int
     leaves: list[Leaf]  # each row has a figure for each of these
     weights: Sequence[float]  # before it; NaN where they were not measured whole
-    own: Sequence[float]  # the gradients, as this rank computed them
-    reduced: Sequence[float]  # and as they were after `backward()`
+    reduced: Sequence[float]  # the gradients, as they were after `backward()`
     batch: float
     learning_rate: float | None
     backward_at: Site | None

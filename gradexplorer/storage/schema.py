@@ -258,7 +258,6 @@ TABLES = (
         "step",
         "leaves",
         "weights",
-        "own",
         "reduced",
         "batch",
         "learning_rate",

@@ -7,7 +7,7 @@ from gradexplorer.diagnosis.analysis.losses import ENOUGH_UPDATES
 from gradexplorer.diagnosis.kinds.wrong_mode import scoring
 from gradexplorer.diagnosis.rule import Fault, Rule
 from gradexplorer.diagnosis.words import code, number, operation, sentences
-from gradexplorer.model.dataflow import leaves_behind, scopes_of
+from gradexplorer.model.dataflow import leaves_behind, model_of, scopes_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Call, Scope, Step, Value
 from gradexplorer.operations import constant, has
@@ -138,8 +138,7 @@ def _trained_in_training_mode(evidence: Evidence, each: BackwardPass, model: Sco
         if step.index < each.step.index and step.backward
         if optimizers <= {event.optimizer for event in step.updates} or not step.updates
         for call in step.calls
-        if call.op == "batch_norm"
-        for scope in _modules(call)[-1:]
+        if call.op == "batch_norm" and (scope := model_of(call))
     )
 
 

@@ -105,8 +105,8 @@ def _draws(evidence: Evidence, step: Step, calls: list[Call]) -> Iterator[Fault]
                 and draw.outputs[0] in call.inputs
                 and draw.op.startswith(("randn", "normal"))
             )
-            if not is_spread and _predicts(evidence, model) is not False:
-                yield graded(_describe_draw(step, draw, model), _predicts(evidence, model))
+            if not is_spread and (predicts := _predicts(evidence, model)) is not False:
+                yield graded(_describe_draw(step, draw, model), predicts)
             draw = None
         noise.update(dict.fromkeys(call.outputs, draw) if draw else {})
 
