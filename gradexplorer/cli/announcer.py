@@ -13,6 +13,7 @@ from gradexplorer.views import text
 _SHARE_OF_TIME, _HEAD_START = 0.02, 0.1  # what may go into diagnosing, and seconds on top
 _DELAY = 1.0  # seconds: a program that ends sooner gets the full report alone
 _MOST = 3
+_PATIENCE = 20  # steps
 
 
 class Announcer:
@@ -20,6 +21,7 @@ class Announcer:
         self._say = say
         self._began, self._spent = time.monotonic(), 0.0
         self._timers: dict[object, threading.Timer] = {}
+        self._standing: dict[object, int] = {}  # the latest alarm, and the step since which it is
 
     def look(self, trace: Trace, diagnose: Callable[[Trace], tuple[Finding, ...]]) -> None:
         now = time.monotonic()
@@ -29,7 +31,12 @@ class Announcer:
         # The first alarm is the root cause. The others may only be its effects.
         first = next((each for each in diagnose(trace) if each.severity != "note"), None)
         self._spent += time.monotonic() - now
-        if first is not None and (key := (first.kind, first.location)) not in self._timers:
+        key, step = first and (first.kind, first.location), trace.step_count
+        since = self._standing.get(key, step)
+        self._standing = {key: since}
+        # A warning is about the run as a whole, and the next steps may well withdraw it.
+        is_sure = first and (first.severity == "error" or step >= 2 * since + _PATIENCE)
+        if first and is_sure and key not in self._timers:
             message = f"gradexplorer: so far, {text.one_line(first)}"
             timer = self._timers[key] = threading.Timer(_DELAY, self._say, [message])
             timer.daemon = True
