@@ -100,11 +100,6 @@ class StepLog:
         if final:
             self.used, self.last_backward = {}, self.time
 
-    def has_run(self, leaf: Leaf) -> bool:
-        """Before that, a write is initialisation."""
-        state = self.step.leaves.get(leaf)
-        return bool(leaf.passes or leaf in self.used or (state and state.value))
-
     def settle_leaves(self) -> None:
         for leaf, value in self.used.items():
             state = self.step.state_of(leaf)

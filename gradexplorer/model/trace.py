@@ -257,7 +257,6 @@ class Owner:
     """A module that was called or passed in, with all that is registered under it."""
 
     name: str
-    training: bool = True
 
 
 @dataclass(slots=True, eq=False)

@@ -11,6 +11,7 @@ from gradexplorer.storage.tables import Rows, Tables
 
 def reshape(tables: Tables) -> None:
     tables.get("Verdict", {}).pop("summary", None)  # the checks are made from the same trace
+    tables.get("Owner", {}).pop("training", None)  # each run of a module has its own mode
 
 
 def reinterpret(rows: Rows) -> None:

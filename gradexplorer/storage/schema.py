@@ -198,7 +198,6 @@ TABLES = (
         "Owner",
         trace.Owner,
         "name",
-        "training",
     ),
     Table(
         "Leaf",

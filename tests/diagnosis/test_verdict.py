@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch import nn
 
 import gradexplorer as gx
 from gradexplorer.model.finding import KINDS
-from tests.diagnosis.parts import batch, mlp, update
+from tests.diagnosis.parts import batch, mlp, sgd, update
 
 
 def train(model, steps=3):
@@ -369,3 +370,26 @@ def test_a_flat_loss_is_not_forgotten_when_another_model_learns_after_it():
                 (model(x) - x[:, :2]).square().mean().backward()
                 optimizer.step()
     assert (run.verdict, run.findings[0].kind) == ("check", "not-learning"), run
+
+
+def test_models_that_a_loop_pairs_with_their_optimizers_are_named_after_their_list():
+    def train_all(nets):
+        for _, (net, optimizer) in enumerate(zip(nets, map(sgd, nets), strict=True)):
+            update(optimizer, net(batch()).square().mean())
+
+    with gx.capture() as run:
+        pair = [mlp(), mlp()]
+        train_all(pair)
+    assert {name.partition(".")[0] for name in run.parameters.name} == {"pair[0]", "pair[1]"}
+
+
+@pytest.mark.parametrize("trains_in_eval", [False, True])
+def test_only_the_mode_of_training_explains_an_unused_layer(trains_in_eval):
+    with gx.capture() as run:
+        model = nn.Linear(4, 2)
+        model.spare = nn.Linear(4, 2)
+        train(model.train(not trains_in_eval))
+        model.train(trains_in_eval)(batch())
+    (finding,) = run.findings
+    assert finding.kind == "unused-parameter"
+    assert ("eval mode" in finding.message) == trains_in_eval

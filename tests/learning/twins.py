@@ -1,5 +1,6 @@
 """Correct programs that do on purpose what the kinds about learning look for."""
 
+import copy
 from collections import deque
 
 import torch
@@ -244,3 +245,64 @@ def weights_normalised_over_a_last_batch_of_one():
     for x in torch.randn(17, 4).split(8):
         weights = scorer(x).exp()
         update(optimizer, (weights / weights.sum() * net(x)).sum(0).square().sum())
+
+
+def target_network_with_an_optimizer_of_its_own():
+    """It runs before the critic's backward call, and is written after the actor's."""
+    critic, actor = mlp(outputs=1), mlp(outputs=4)
+    target = copy.deepcopy(critic)
+    optimizers = [adam(net) for net in (critic, actor, target)]
+    for _ in range(5):
+        x = batch()
+        with torch.no_grad():
+            wanted = x[:, :1] + 0.9 * target(actor(batch()))
+        update(optimizers[0], F.mse_loss(critic(x), wanted))
+        update(optimizers[1], -critic(actor(x)).mean())
+        for old, new in zip(target.parameters(), critic.parameters(), strict=True):
+            old.data.copy_(0.9 * old.data + 0.1 * new.data)
+
+
+def returns_worked_out_once_for_many_updates():
+    net = mlp(outputs=1)
+    optimizer = adam(net, lr=0.005)
+    for _ in range(3):
+        x, returns = torch.randn(64, 4), torch.randn(64, 1)
+        with torch.no_grad():
+            returns += 0.9 * net(torch.randn(64, 4))
+        for _ in range(20):
+            rows = torch.randperm(64)[:32]
+            update(optimizer, F.mse_loss(net(x[rows]), returns[rows]))
+
+
+def critic_whose_returns_grow_as_the_policy_improves():
+    net = relu_net(4, 3)
+    optimizer = adam(net, lr=0.1)
+    for episode in range(40):
+        scores = net(batch())
+        policy = torch.distributions.Categorical(logits=scores[:, :2])
+        returns = episode * torch.randn(16)
+        rewarded = policy.log_prob(policy.sample()) * (returns - scores[:, 2].detach())
+        update(optimizer, F.smooth_l1_loss(scores[:, 2], returns) - 0.01 * rewarded.mean())
+
+
+def episode_of_one_transition():
+    net = mlp(outputs=1)
+    optimizer = adam(net)
+    for length in (5, 3, 1):
+        x = torch.randn(length, 4)
+        wanted = 1 + 0.9 * net(x + 1)
+        advantage = (wanted - net(x)).detach()
+        print(advantage.mean())
+        update(optimizer, F.smooth_l1_loss(net(x), wanted.detach()))
+
+
+def activations_plotted_before_two_models_train():
+    nets = [nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 1)) for _ in range(2)]
+    optimizers, plotted = [sgd(net) for net in nets], []
+    for net in nets:
+        plotted.append(net.eval()(batch()).detach().numpy())
+        net.train()
+    for _ in range(6):
+        x = batch()
+        for net, optimizer in zip(nets, optimizers, strict=True):
+            update(optimizer, F.mse_loss(net(x), torch.from_numpy(x.numpy()[:, :1] * 2)))

@@ -96,7 +96,7 @@ class Gradients:
         elif (leaf := store.leaf) is not None:
             if leaf.updates < _SETTLED:
                 note_origin(leaf, call)
-            if self._log.has_run(leaf):
+            if leaf.used or leaf.passes:  # before that, a write is initialisation
                 leaf.updates += 1
                 self._list(self._log.event("update", place.site), leaf, store)
 

@@ -147,10 +147,8 @@ class Modules:
             known = self._names.introduce(module, callee, next(self._running.modules(), None))
         if not (known.located or self._running.calls or site is None):
             self._names.locate(module, site, stack.sites)
-        if not self._running.calls:
-            known.owner.training = module.training
-            if torch.is_grad_enabled():
-                self._log.forward_runs(site, self._log.time + 1)
+        if not self._running.calls and torch.is_grad_enabled():
+            self._log.forward_runs(site, self._log.time + 1)
         if direct and site is not None and internals.forward_grad_enabled():
             for argument, text in zip(args, site.operands[1:], strict=False):
                 if isinstance(argument, Tensor) and not internals.is_transformed():

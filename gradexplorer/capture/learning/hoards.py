@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import gc
 from collections import defaultdict
+from collections.abc import Iterable
 
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.source.sites import Sites
-from gradexplorer.model.dataflow import ancestors
+from gradexplorer.model.dataflow import ancestors, inputs_of
 from gradexplorer.model.trace import Backward, Hoard, Site, Trace, Value
 
 FEWEST_STEPS = 6  # fewer are the latest loss, the best one, and their like
@@ -25,6 +26,7 @@ class Hoards:
         # Live values whose graph is spent: that pass, and the steps that each holds.
         self._spent: dict[Value, tuple[int, int]] = {}
         self._collected: set[Site] = set()
+        self._judged: set[Site] = set()
 
     def count(self, backward: Backward) -> None:
         self._passes += 1
@@ -49,30 +51,44 @@ class Hoards:
         by_site: defaultdict[Site | None, dict[int, Value]] = defaultdict(dict)
         for value, (found_in, _) in self._spent.items():
             by_site[value.call.site if value.call else None][found_in] = value
-        for site, values in by_site.items():
-            if site is None or len(values) < FEWEST_STEPS:
-                continue
-            if site in self._collected:
-                self._note(values[max(values)], len(values), is_chain=False)
-            else:  # they may be garbage in a cycle, which the next count will show
+        many = {s: values for s, values in by_site.items() if s and len(values) >= FEWEST_STEPS}
+        newest = {site: values[max(values)] for site, values in many.items()}
+        for site, value in newest.items():
+            if site not in self._collected:  # they may be garbage in a cycle, as the next will show
                 self._collected.add(site)
                 gc.collect()
+            elif site in self._judged:
+                self._raise_count(site, len(many[site]))
+            else:
+                self._judged.add(site)
+                self._judge(value, len(many[site]), newest.values())
 
-    def _note(self, value: Value, steps: int, is_chain: bool) -> None:
-        assert value.call is not None
+    def _judge(self, value: Value, steps: int, hoarded: Iterable[Value]) -> None:
+        """A graph also keeps alive what it saved, and the program is not to blame for those."""
+        assert value.call is not None and value.call.site is not None
         site = value.call.site
-        hoard = next((each for each in self._found if each.made_at is site), None)
-        if hoard is None and len(self._found) < _MAX_HOARDS:
-            stored = (
-                site
-                and not is_chain
-                and self._sites.where_stored(site, value.call.scope, value.name)
-            )
-            kept_at = stored or None
-            in_library = value.call.library_site is not None
+        stored = self._sites.where_stored(site, value.call.scope, value.name)
+        if stored is None and value in _behind(hoarded):
+            return
+        is_chain = any(each.call and each.call.site is site for each in _behind([value]))
+        self._note(value, steps, is_chain and stored is None, stored)
+
+    def _note(self, value: Value, steps: int, is_chain: bool, kept_at: Site | None = None) -> None:
+        assert value.call is not None
+        site, in_library = value.call.site, value.call.library_site is not None
+        if not self._raise_count(site, steps) and len(self._found) < _MAX_HOARDS:
             self._found.append(Hoard(value.name, site, kept_at, is_chain, in_library, steps))
-        elif hoard is not None:
+
+    def _raise_count(self, site: Site | None, steps: int) -> bool:
+        hoard = next((each for each in self._found if each.made_at is site), None)
+        if hoard is not None:
             hoard.steps = max(hoard.steps, steps)
+        return hoard is not None
+
+
+def _behind(values: Iterable[Value]) -> dict[Value, Value | None]:
+    sources = (source for value in values for source in inputs_of(value) if source.node)
+    return ancestors(sources, lambda value: value.node is not None)
 
 
 def _is_spent(value: Value) -> bool:

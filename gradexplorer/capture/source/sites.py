@@ -129,8 +129,9 @@ class Sites:
         """`layers[]` for the `layer` of a `for layer in layers` around the site, else the name."""
         for node in _parents(self._syntax.get(site)):
             for loop in [node] if isinstance(node, ast.For) else getattr(node, "generators", ()):
-                if _text(loop.target) == name and _variable(loop.iter)[-1:] not in ("", "]"):
-                    return _text(loop.iter) + EACH
+                for target, source in _unpacked(loop.target, loop.iter):
+                    if _text(target) == name and _variable(source)[-1:] not in ("", "]"):
+                        return _text(source) + EACH
         return name
 
     def argument(self, site: Site, code: CodeType, parameter: str) -> str:
@@ -274,6 +275,15 @@ def _role(node: Any) -> Literal["", "returned", "tested", "asserted", "printed"]
         if isinstance(outer, ast.JoinedStr) or _called_name(outer) == "print":
             return "printed"
     return ""
+
+
+def _unpacked(target: ast.expr, source: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Each variable of a loop with what it goes through, also under `zip` and `enumerate`."""
+    if not (isinstance(target, ast.Tuple) and isinstance(source, ast.Call)):
+        yield target, source
+    elif (first := {"zip": 0, "enumerate": 1}.get(_called_name(source))) is not None:
+        for pair in zip(target.elts[first:], source.args, strict=False):
+            yield from _unpacked(*pair)
 
 
 def _parent(node: ast.AST | None) -> Any:

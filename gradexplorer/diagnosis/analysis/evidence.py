@@ -49,6 +49,12 @@ class BackwardPass:
         return sorted(found, key=lambda call: call.time)
 
     @cached_property
+    def differentiated(self) -> list[Call]:
+        """Those of them through which a gradient came back."""
+        ran = {node.call for node in self.backward.flows}
+        return [call for call in self.calls if call in ran]
+
+    @cached_property
     def first_uses(self) -> dict[Leaf | None, Call]:
         """For each leaf, the first call of its step that reads it and does not write it."""
         calls = reversed(dict.fromkeys([*self.calls, *self.step.calls]))

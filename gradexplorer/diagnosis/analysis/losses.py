@@ -32,10 +32,13 @@ class Progress:
         return Trend(self.objective.total)
 
     @cached_property
+    def _own(self) -> list[BackwardPass]:
+        return [p for p in self.evidence.completed if p.backward.objective is self.objective]
+
+    @cached_property
     def passes(self) -> list[BackwardPass]:
         """The kept ones of its later half."""
-        own = (p for p in self.evidence.completed if p.backward.objective is self.objective)
-        return [each for each in own if 2 * each.step.index >= self._began + self._ended]
+        return [each for each in self._own if 2 * each.step.index >= self._began + self._ended]
 
     @cached_property
     def fits(self) -> list[list[Fit]]:
@@ -109,6 +112,8 @@ class Progress:
             # With no kept step its targets are unknown, so only a flat loss is held against it.
             return not (self.has_rival or self.evidence.shared(_acts)) and self.trend.is_level
         given = [fit.target for fit in fits] or [v for v in self.passes[-1].lineage if cut_of(v)]
+        # Where targets serve many updates, only the first step still shows how they were made.
+        given += [fit.target for fit in self._own[0].fits]
         if any(self._changes(value) for value in ancestors(given)):
             return False
         is_labelled = fits and all(not fit.is_distance and fit.sign for fit in fits)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gradexplorer.diagnosis.analysis.evidence import Evidence
 from gradexplorer.diagnosis.rule import Fault, Rule
 from gradexplorer.diagnosis.words import code, quote
+from gradexplorer.model.dataflow import is_in_model
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Hoard
 
@@ -12,10 +13,13 @@ from gradexplorer.model.trace import Hoard
 def check(evidence: Evidence) -> Iterator[Fault]:
     for hoard in evidence.trace.hoards:
         name = code(hoard.name) if hoard.name else quote(hoard.made_at, "a tensor")
+        anchor = _anchor(evidence, hoard)
         if hoard.is_chain:
             headline = f"{name} keeps the graphs of finished steps alive"
             why = f"It is computed from its own last value, and held {hoard.steps:,} steps' graphs"
             cure = "Call `.detach()` or `.item()` on the new value that goes into it."
+            if anchor.focus and is_in_model(anchor.focus.call):
+                cure = "Call `.detach()` on the state that is carried over to this line."
         else:
             headline = f"{name} is stored with its graph, step after step"
             why = f"Those of {hoard.steps:,} steps were alive at once"
@@ -26,7 +30,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
             f"{why}. Backward can no longer run through them, so they only take up memory.",
             cure,
             (hoard.kept_at or hoard.made_at, "kept here" if hoard.kept_at else "made here"),
-            _anchor(evidence, hoard),
+            anchor,
             [(hoard.made_at, "made here")],
         )
 

@@ -8,8 +8,9 @@ from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, about
 from gradexplorer.diagnosis.words import agree, operation, sentences, subject
+from gradexplorer.model.dataflow import model_of
 from gradexplorer.model.finding import Anchor, Severity
-from gradexplorer.model.trace import Leaf
+from gradexplorer.model.trace import Leaf, Value
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
@@ -49,7 +50,7 @@ def _never_in_a_graph(evidence: Evidence, passes: list[BackwardPass]) -> Iterato
 
 def _may_be_spare(evidence: Evidence, leaf: Leaf) -> bool:
     """Whether another batch, mode or phase may well use it. That leaves a doubt."""
-    if leaf not in evidence.stepped and (evidence.stepped or _in_eval(leaf)):
+    if leaf not in evidence.stepped and (evidence.stepped or _in_eval(evidence.passes[-1], leaf)):
         return True
     comes_and_goes = leaf.placement == "list" and (
         evidence.shared(branches) or evidence.shared(_varies)
@@ -57,8 +58,14 @@ def _may_be_spare(evidence: Evidence, leaf: Leaf) -> bool:
     return comes_and_goes or leaf.placement in ("library", "dict")
 
 
-def _in_eval(leaf: Leaf) -> bool:
-    return leaf.owner is not None and not leaf.owner.training
+def _in_eval(each: BackwardPass, leaf: Leaf) -> bool:
+    """Whether its model was in eval mode for this pass."""
+    calls = (call for call in each.differentiated if any(_is_kin(v, leaf) for v in call.inputs))
+    return any(model and not model.training for model in map(model_of, calls))
+
+
+def _is_kin(value: Value, leaf: Leaf) -> bool:
+    return value.leaf is not None and leaf.owner is not None and value.leaf.owner is leaf.owner
 
 
 def _varies(evidence: Evidence) -> bool:
@@ -73,7 +80,7 @@ def _unused(each: BackwardPass, severity: Severity, leaves: list[Leaf]) -> Fault
     if use is None:
         why = f"no operation in the forward pass used {it}"
         cure = f"Use {it} in the forward pass, or else remove or freeze {it}."
-        if _in_eval(leaf):
+        if _in_eval(each, leaf):
             why += ". The model ran in eval mode"
             cure = f"Call `.train()` before training. {cure}"
     else:

@@ -69,11 +69,12 @@ def _other_total(each: BackwardPass, total: Value, trained_on: set[Value]) -> It
         is_live = value.node and inputs_of(value) and not value.node.freed_at
         return value in trained_on or not is_live
 
-    parts = [part.value for part in parts_of(total) if part.value.size == 1 and part.value.node]
+    parts = {part.value for part in parts_of(total) if part.value.size == 1 and part.value.node}
+    trained = (part.value for root in each.backward.roots for part in parts_of(root))
     # What is computed from the trained terms alone, as for the log, is no further term.
     behind = ancestors([total], lambda value: value.size == 1 and not is_spent(value))
     dropped = [term for value, term in behind.items() if value.size > 1 and value.requires_grad]
-    if dropped and total.call and total.call.site and not each.lineage.keys().isdisjoint(parts):
+    if dropped and total.call and total.call.site and not parts.isdisjoint(trained):
         site, name = total.call.site, name_of(dropped[0], "one term")
         later = site.replaced_at
         yield Fault(

@@ -37,3 +37,13 @@ def loss_returned_in_a_dict_that_is_kept(fixed):
         if fixed:
             output["loss"] = output["loss"].item()
         outputs.append(output)  # at fault
+
+
+def state_carried_through_a_rollout_that_never_trains(fixed):
+    encoder, cell = nn.Linear(4, 4), nn.GRUCell(4, 4)
+    optimizer, state = sgd(encoder, cell), torch.zeros(16, 4)
+    for _ in range(10):
+        for _ in range(6):
+            features = encoder(batch()).relu()
+            state = cell(features, state.detach() if fixed else state)  # at fault
+        update(optimizer, cell(encoder(batch()), state.detach()).square().mean())

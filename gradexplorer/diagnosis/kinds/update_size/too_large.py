@@ -18,7 +18,8 @@ _ERASED = 0.25  # of their first size
 def overshooting(training: Training) -> Fault | None:
     progress, worst = training.progress, max(training.weights, key=lambda weight: weight.ratio)
     curve = progress.objective.total
-    has_jumped = curve.peak > curve.first + (_JUMP - 1) * abs(curve.first)
+    # One that need not fall, such as a critic's, grows with its targets.
+    has_jumped = progress.has_to_fall and curve.peak > curve.first + (_JUMP - 1) * abs(curve.first)
     # The early losses are those of the jump, so falling from them is no progress.
     is_wrecked = (
         progress.is_guessing if progress.against_guessing else progress.trend.late > curve.first

@@ -103,7 +103,7 @@ def _adrift(evidence: Evidence) -> Iterator[Fault]:
 
 
 def _trained_in_eval(evidence: Evidence, each: BackwardPass) -> Iterator[Fault]:
-    for call in (call for call in each.calls if _statistics(call)):
+    for call in (call for call in each.differentiated if _statistics(call)):
         modules = _modules(call)
         if len(modules) < 2 or modules[-1].training:
             continue  # one layer in eval mode inside a model that trains is frozen on purpose
