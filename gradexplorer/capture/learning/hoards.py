@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.source.sites import Sites
-from gradexplorer.model.dataflow import ancestors, inputs_of
+from gradexplorer.model.dataflow import ancestors, inputs_of, time_of
 from gradexplorer.model.trace import Backward, Hoard, Site, Trace, Value
 
 FEWEST_STEPS = 6  # fewer are the latest loss, the best one, and their like
@@ -45,33 +45,33 @@ class Hoards:
                 if steps >= FEWEST_STEPS:
                     self._note(value, steps, is_chain=True)
         if len(self._spent) >= FEWEST_STEPS:
-            self._count_collections()
+            self._count_collections(live)
 
-    def _count_collections(self) -> None:
-        by_site: defaultdict[Site | None, dict[int, Value]] = defaultdict(dict)
+    def _count_collections(self, live: list[Value]) -> None:
+        passes: defaultdict[Site | None, set[int]] = defaultdict(set)
         for value, (found_in, _) in self._spent.items():
-            by_site[value.call.site if value.call else None][found_in] = value
-        many = {s: values for s, values in by_site.items() if s and len(values) >= FEWEST_STEPS}
-        newest = {site: values[max(values)] for site, values in many.items()}
-        for site, value in newest.items():
+            passes[_site_of(value)].add(found_in)
+        for site, steps in ((site, len(own)) for site, own in passes.items()):
+            if site is None or steps < FEWEST_STEPS:
+                continue
             if site not in self._collected:  # they may be garbage in a cycle, as the next will show
                 self._collected.add(site)
                 gc.collect()
             elif site in self._judged:
-                self._raise_count(site, len(many[site]))
+                self._raise_count(site, steps)
             else:
                 self._judged.add(site)
-                self._judge(value, len(many[site]), newest.values())
+                self._judge(site, steps, [v for v in live if len(passes.get(_site_of(v), ())) > 1])
 
-    def _judge(self, value: Value, steps: int, hoarded: Iterable[Value]) -> None:
+    def _judge(self, site: Site, steps: int, hoarded: list[Value]) -> None:
         """A graph also keeps alive what it saved, and the program is not to blame for those."""
-        assert value.call is not None and value.call.site is not None
-        site = value.call.site
-        stored = self._sites.where_stored(site, value.call.scope, value.name)
-        if stored is None and value in _behind(hoarded):
-            return
-        is_chain = any(each.call and each.call.site is site for each in _behind([value]))
-        self._note(value, steps, is_chain and stored is None, stored)
+        own = [value for value in hoarded if _site_of(value) is site]
+        newest = max(own, key=time_of)
+        scope = newest.call.scope if newest.call else None
+        if stored := self._sites.where_stored(site, scope, newest.name):
+            self._note(newest, steps, is_chain=False, kept_at=stored)
+        elif newest not in _behind(hoarded):
+            self._note(newest, steps, is_chain=site in map(_site_of, _behind(own)))
 
     def _note(self, value: Value, steps: int, is_chain: bool, kept_at: Site | None = None) -> None:
         assert value.call is not None
@@ -84,6 +84,10 @@ class Hoards:
         if hoard is not None:
             hoard.steps = max(hoard.steps, steps)
         return hoard is not None
+
+
+def _site_of(value: Value) -> Site | None:
+    return value.call.site if value.call else None
 
 
 def _behind(values: Iterable[Value]) -> dict[Value, Value | None]:
@@ -109,7 +113,7 @@ def _steps_behind(value: Value, earlier: dict[Value, tuple[int, int]]) -> int:
         level = [v for each in level if each.call for v in each.call.inputs if v.node][
             :_NEW_EACH_PASS
         ]
-        same = [v for v in level if v.call and value.call and v.call.site is value.call.site]
+        same = [v for v in level if v.call and _site_of(v) is _site_of(value)]
         if known := [earlier[each][1] for each in same if each in earlier]:
             return max(known)
     return 0

@@ -18,7 +18,7 @@ def check(evidence: Evidence) -> Iterator[Fault]:
             headline = f"{name} keeps the graphs of finished steps alive"
             why = f"It is computed from its own last value, and held {hoard.steps:,} steps' graphs"
             cure = "Call `.detach()` or `.item()` on the new value that goes into it."
-            if anchor.focus and is_in_model(anchor.focus.call):
+            if anchor.focus and anchor.focus.call and is_in_model(anchor.focus.call):
                 cure = "Call `.detach()` on the state that is carried over to this line."
         else:
             headline = f"{name} is stored with its graph, step after step"
