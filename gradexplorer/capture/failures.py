@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import TracebackType
 
 from gradexplorer.capture.gaps import message_of
-from gradexplorer.capture.source.authors import author_of
+from gradexplorer.capture.source.authors import author_of_code
 from gradexplorer.capture.source.sites import Sites
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.steps import StepLog
@@ -49,7 +49,7 @@ class Failures:
         site = None
         while traceback is not None:
             code = traceback.tb_frame.f_code
-            if author_of(code.co_filename) == "user":
+            if author_of_code(code, traceback.tb_frame.f_globals.get("__name__")) == "user":
                 site = self._sites.line(code, traceback.tb_lineno)
             traceback = traceback.tb_next
         return site

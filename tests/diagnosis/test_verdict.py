@@ -1,6 +1,8 @@
 import sys
 import threading
 from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -393,3 +395,14 @@ def test_only_the_mode_of_training_explains_an_unused_layer(trains_in_eval):
     (finding,) = run.findings
     assert finding.kind == "unused-parameter"
     assert ("eval mode" in finding.message) == trains_in_eval
+
+
+def test_an_end_inside_a_generated_method_is_told_at_its_caller():
+    @dataclass
+    class Settings:
+        rate: float = field(default_factory=partial(float, "fast"))
+
+    with pytest.raises(ValueError, match="fast"), gx.capture() as run:
+        train(mlp())
+        Settings()
+    assert "raised ValueError at test_verdict.py" in words(run)

@@ -66,6 +66,8 @@ def author_of_class(module_name: str) -> Author:
 def author_of_code(code: CodeType, module: object) -> Author:
     """`module` is the `__name__` under which it runs."""
     filename, author = code.co_filename, author_of(code.co_filename)
+    if code.co_qualname.startswith("__create_fn__.") or str(module).startswith("namedtuple_"):
+        return "python"  # it writes the methods of dataclasses and named tuples
     if module == "__main__":  # `python -m package` runs the user's script, but no launcher does
         launched = getattr(sys.modules.get("__main__"), "__file__", None) == filename
         return "user" if launched and not filename.startswith(_OURS) else author

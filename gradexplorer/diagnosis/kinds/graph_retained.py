@@ -47,9 +47,9 @@ RULE = Rule(
     "graph-retained",
     check,
     meaning="""
-        A running total, an average or a list holds tracked tensors from six or more finished steps,
-        so memory grows as the run goes on. Losses that are summed over a window and then
-        backpropagated are not reported.
+        A running total, an average, a recurrent state or a list holds tracked tensors from six or
+        more finished steps, so memory grows as the run goes on. Losses that are summed over a
+        window and then backpropagated are not reported.
     """,
     location="adds to the total, or stores the tensor",
     example="""
