@@ -297,12 +297,12 @@ def episode_of_one_transition():
 
 
 def activations_plotted_before_two_models_train():
-    nets = [nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 1)) for _ in range(2)]
-    optimizers, plotted = [sgd(net) for net in nets], []
+    nets = [nn.Linear(4, 1), nn.Sequential(nn.BatchNorm1d(4), nn.Linear(4, 1))]
+    optimizers, plotted, table = [sgd(net) for net in nets], [], batch(1).numpy()
     for net in nets:
         plotted.append(net.eval()(batch()).detach().numpy())
         net.train()
     for _ in range(6):
-        x = batch()
+        x, y = batch(), torch.from_numpy(table.copy())
         for net, optimizer in zip(nets, optimizers, strict=True):
-            update(optimizer, F.mse_loss(net(x), torch.from_numpy(x.numpy()[:, :1] * 2)))
+            update(optimizer, F.mse_loss(net(x), y))

@@ -202,9 +202,7 @@ class Values:
         store = self._tensors.storages.of(tensor)
         if not tensor.is_floating_point() or not tensor.is_cpu or store.reference() is tensor:
             return None
-        storage = tensor.untyped_storage()
-        # A loader's workers hand their batches over in shared memory, which cannot grow either.
-        borrowed = not (storage.resizable() or storage.is_shared()) and store.latest is None
+        borrowed = not tensor.untyped_storage().resizable() and store.latest is None
         if not borrowed and not (self.escapes.pending and store.latest is None):
             return None
         name = "from_numpy" if borrowed else "Tensor"
