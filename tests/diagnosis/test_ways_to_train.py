@@ -198,3 +198,18 @@ def test_a_closures_loss_is_told_from_its_first_call():
         for _ in range(3):
             optimizer.step(closure)
     assert f"from {losses[0]:.3g} to {losses[-1]:.3g}" in str(run)
+
+
+@pytest.mark.parametrize(("rate", "kinds"), [(0.007, []), (3.0, ["update-size"])])
+def test_a_wrecking_rate_is_found_although_the_targets_move(rate, kinds):
+    net, target = relu_net(outputs=2), relu_net(outputs=2)
+    optimizer = adam(net, lr=rate)
+    with gx.capture() as run:
+        for step in range(300):
+            if step % 20 == 0:
+                target.load_state_dict(net.state_dict())
+            x = batch(8)
+            with torch.no_grad():
+                wanted = x[:, 0] + 0.9 * target(batch(8)).amax(1)
+            update(optimizer, F.mse_loss(net(x)[:, 0], wanted))
+    assert [finding.kind for finding in alarms(run)] == kinds, str(run)

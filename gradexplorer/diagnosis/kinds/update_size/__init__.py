@@ -36,6 +36,8 @@ RULE = Rule(
         round away in 16 bits; or a scheduler, `eps`, weight decay or clipping swallows them.
 
         The weights are compared before and after each step, so it holds for updates by hand too.
+        Where the loss need not fall, as in reinforcement learning, a jump only counts after a step
+        of twice the weights' size.
     """,
     location="last set the learning rate, or scheduled, applied or clipped the update",
     example="""

@@ -10,6 +10,7 @@ from gradexplorer.diagnosis.rule import Fault
 from gradexplorer.diagnosis.words import extent, names_of, number
 
 _WRECKING = 0.5  # of the weights' own size, in one step
+_SWAMPING = 2.0  # times that size, after which little is left of the weights
 _JUMP = 2.0  # times the first loss, which noise between batches does not reach
 _GENTLE = 0.05  # what the advice aims for
 _ERASED = 0.25  # of their first size
@@ -18,8 +19,9 @@ _ERASED = 0.25  # of their first size
 def overshooting(training: Training) -> Fault | None:
     progress, worst = training.progress, max(training.weights, key=lambda weight: weight.ratio)
     curve = progress.objective.total
-    # One that need not fall, such as a critic's, grows with its targets.
-    has_jumped = progress.has_to_fall and curve.peak > curve.first + (_JUMP - 1) * abs(curve.first)
+    has_jumped = curve.peak > curve.first + (_JUMP - 1) * abs(curve.first)
+    # A loss that need not fall, such as a critic's, also grows with its targets.
+    has_jumped &= progress.has_to_fall or worst.ratio > _SWAMPING
     # The early losses are those of the jump, so falling from them is no progress.
     is_wrecked = (
         progress.is_guessing if progress.against_guessing else progress.trend.late > curve.first
