@@ -21,7 +21,8 @@ class Announcer:
         self._say = say
         self._began, self._spent = time.monotonic(), 0.0
         self._timers: dict[object, threading.Timer] = {}
-        self._standing: dict[object, int] = {}  # the latest alarm, and the step since which it is
+        self._standing: object = None  # the alarm of the latest look
+        self._since = 0  # the step at which that was first seen
 
     def look(self, trace: Trace, diagnose: Callable[[Trace], tuple[Finding, ...]]) -> None:
         now = time.monotonic()
@@ -32,11 +33,12 @@ class Announcer:
         first = next((each for each in diagnose(trace) if each.severity != "note"), None)
         self._spent += time.monotonic() - now
         key, step = first and (first.kind, first.location), trace.step_count
-        since = self._standing.get(key, step)
-        self._standing = {key: since}
+        if key != self._standing:
+            self._standing, self._since = key, step
+        if first is None or key in self._timers:
+            return
         # A warning is about the run as a whole, and the next steps may well withdraw it.
-        is_sure = first and (first.severity == "error" or step >= 2 * since + _PATIENCE)
-        if first and is_sure and key not in self._timers:
+        if first.severity == "error" or step >= 2 * self._since + _PATIENCE:
             message = f"gradexplorer: so far, {text.one_line(first)}"
             timer = self._timers[key] = threading.Timer(_DELAY, self._say, [message])
             timer.daemon = True

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from gradexplorer.model.trace import Call, Cut, Leaf, Node, Scope, Value
+from gradexplorer.model.trace import Call, Cut, Leaf, Node, Scope, Site, Value
 
 
 def time_of(value: Value) -> int:
     return value.call.time if value.call is not None else 0
+
+
+def made_at(value: Value) -> Site | None:
+    return value.call.site if value.call is not None else None
 
 
 def cut_of(value: Value) -> Cut | None:

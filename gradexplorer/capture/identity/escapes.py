@@ -14,7 +14,7 @@ from typing import Any
 
 from torch import Tensor
 
-from gradexplorer.model.dataflow import ancestors, time_of
+from gradexplorer.model.dataflow import ancestors, made_at, time_of
 from gradexplorer.model.trace import Call, Leaf, Value
 from gradexplorer.operations import has
 
@@ -45,7 +45,7 @@ class Escapes:
             storage = tensor.untyped_storage()
             start = storage.data_ptr()
             self._arrays.append((weakref.ref(storage), start, start + storage.nbytes(), value))
-        site = value.call.site if value.call else None
+        site = made_at(value)
         if fresh and (site is None or site.role in ("", "returned")):
             self.pending.append((value, result if isinstance(result, float) else None))
 
@@ -102,8 +102,8 @@ class Escapes:
             while before < len(suspects) and time_of(suspects[before]) < call.time:
                 before += 1
             if before:
-                site = _site(suspects[before - 1])
-                _infer(call, [value for value in suspects[:before] if _site(value) is site])
+                site = made_at(suspects[before - 1])
+                _infer(call, [value for value in suspects[:before] if made_at(value) is site])
                 del suspects[:before]
 
     def link_constant_terms(self, roots: Iterable[Value], calls: list[Call]) -> None:
@@ -143,7 +143,7 @@ class Escapes:
 
     def _siblings(self, latest: Value, time: int) -> list[Value]:
         recent = list(self.pending)[-_COMPARED:]
-        return [v for v, _ in recent if _site(v) is _site(latest) and time_of(v) < time]
+        return [v for v, _ in recent if made_at(v) is made_at(latest) and time_of(v) < time]
 
 
 def _explain(number: float, recent: list[tuple[Value, float]], tolerance: float) -> list[Value]:
@@ -151,7 +151,7 @@ def _explain(number: float, recent: list[tuple[Value, float]], tolerance: float)
     for value, escaped in reversed(recent):
         if math.isclose(abs(number), abs(escaped), rel_tol=tolerance):
             return [value]
-    same_line = [(v, n) for v, n in recent if _site(v) is _site(recent[-1][0])]
+    same_line = [(v, n) for v, n in recent if made_at(v) is made_at(recent[-1][0])]
     for group in [*([entry] for entry in recent[:-4:-1]), same_line]:
         total = sum(escaped for _, escaped in group)
         ratio = number / total if total else 0.0
@@ -211,7 +211,3 @@ def _is_carried(value: Value) -> bool:
 
 def _is_sum(value: Value | None) -> bool:
     return value is not None and has(value.call, "adds")
-
-
-def _site(value: Value) -> object:
-    return value.call.site if value.call is not None else None

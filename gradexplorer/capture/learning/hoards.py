@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.source.sites import Sites
-from gradexplorer.model.dataflow import ancestors, inputs_of, time_of
+from gradexplorer.model.dataflow import ancestors, inputs_of, made_at, time_of
 from gradexplorer.model.trace import Backward, Hoard, Site, Trace, Value
 
 FEWEST_STEPS = 6  # fewer are the latest loss, the best one, and their like
@@ -50,7 +50,7 @@ class Hoards:
     def _count_collections(self, live: list[Value]) -> None:
         passes: defaultdict[Site | None, set[int]] = defaultdict(set)
         for value, (found_in, _) in self._spent.items():
-            passes[_site_of(value)].add(found_in)
+            passes[made_at(value)].add(found_in)
         for site, steps in ((site, len(own)) for site, own in passes.items()):
             if site is None or steps < FEWEST_STEPS:
                 continue
@@ -61,17 +61,17 @@ class Hoards:
                 self._raise_count(site, steps)
             else:
                 self._judged.add(site)
-                self._judge(site, steps, [v for v in live if len(passes.get(_site_of(v), ())) > 1])
+                self._judge(site, steps, [v for v in live if len(passes.get(made_at(v), ())) > 1])
 
     def _judge(self, site: Site, steps: int, hoarded: list[Value]) -> None:
         """A graph also keeps alive what it saved, and the program is not to blame for those."""
-        own = [value for value in hoarded if _site_of(value) is site]
+        own = [value for value in hoarded if made_at(value) is site]
         newest = max(own, key=time_of)
         scope = newest.call.scope if newest.call else None
         if stored := self._sites.where_stored(site, scope, newest.name):
             self._note(newest, steps, is_chain=False, kept_at=stored)
         elif newest not in _behind(hoarded):
-            self._note(newest, steps, is_chain=site in map(_site_of, _behind(own)))
+            self._note(newest, steps, is_chain=site in map(made_at, _behind(own)))
 
     def _note(self, value: Value, steps: int, is_chain: bool, kept_at: Site | None = None) -> None:
         assert value.call is not None
@@ -84,10 +84,6 @@ class Hoards:
         if hoard is not None:
             hoard.steps = max(hoard.steps, steps)
         return hoard is not None
-
-
-def _site_of(value: Value) -> Site | None:
-    return value.call.site if value.call else None
 
 
 def _behind(values: Iterable[Value]) -> dict[Value, Value | None]:
@@ -113,7 +109,7 @@ def _steps_behind(value: Value, earlier: dict[Value, tuple[int, int]]) -> int:
         level = [v for each in level if each.call for v in each.call.inputs if v.node][
             :_NEW_EACH_PASS
         ]
-        same = [v for v in level if v.call and _site_of(v) is _site_of(value)]
+        same = [v for v in level if v.call and made_at(v) is made_at(value)]
         if known := [earlier[each][1] for each in same if each in earlier]:
             return max(known)
     return 0

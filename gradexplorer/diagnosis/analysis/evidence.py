@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from gradexplorer.model.dataflow import ancestors, module_of
+from gradexplorer.model.dataflow import ancestors, model_of, module_of
 from gradexplorer.model.refusal import Refusal
 from gradexplorer.model.trace import (
     Backward,
@@ -17,6 +17,7 @@ from gradexplorer.model.trace import (
     Failure,
     Leaf,
     Node,
+    Owner,
     Stats,
     Step,
     Trace,
@@ -53,6 +54,11 @@ class BackwardPass:
         """Those of them through which a gradient came back."""
         ran = {node.call for node in self.backward.flows}
         return [call for call in self.calls if call in ran]
+
+    @cached_property
+    def models_in_eval_mode(self) -> set[Owner]:
+        calls = (c for c in self.differentiated if (model := model_of(c)) and not model.training)
+        return {v.leaf.owner for call in calls for v in call.inputs if v.leaf and v.leaf.owner}
 
     @cached_property
     def first_uses(self) -> dict[Leaf | None, Call]:

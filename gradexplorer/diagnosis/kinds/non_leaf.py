@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, operand_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule
 from gradexplorer.diagnosis.words import name_of, names_of, operation
-from gradexplorer.model.dataflow import ancestors, cut_of, leaves_behind, time_of
+from gradexplorer.model.dataflow import ancestors, cut_of, leaves_behind, made_at, time_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Call, Failure, Leaf, Node, Step, Value
 from gradexplorer.operations import has
@@ -84,7 +84,7 @@ def _not_a_leaf(step: Step, value: Value, effect: str, symptom: Mark) -> Fault:
 
 
 def _nearby(value: Value) -> list[Value]:
-    site = value.call.site if value.call else None
+    site = made_at(value)
     line = site.lineno if site else None
     return list(
         ancestors([value], lambda v: bool(v.call and v.call.site and v.call.site.lineno == line))

@@ -10,7 +10,7 @@ from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, is_
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark, graded
 from gradexplorer.diagnosis.words import agree, listing, loss_name, name_of, names_of, subject
-from gradexplorer.model.dataflow import path_to_root, time_of
+from gradexplorer.model.dataflow import made_at, path_to_root, time_of
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.trace import Leaf, Value
 
@@ -134,7 +134,7 @@ def _never_required(each: BackwardPass, values: list[Value], effect: str) -> Fau
         return _frozen(each, [v.leaf for v in values if v.leaf is not None], effect)
     user = each.lineage.get(value)
     used = user.call.site if user is not None and user.call is not None else None
-    made = value.call.site if value.call is not None else None
+    made = made_at(value)
     names = listing(name_of(v, "its input") for v in values)
     return Fault(
         "error",

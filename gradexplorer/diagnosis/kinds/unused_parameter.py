@@ -8,9 +8,8 @@ from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, about
 from gradexplorer.diagnosis.words import agree, operation, sentences, subject
-from gradexplorer.model.dataflow import model_of
 from gradexplorer.model.finding import Anchor, Severity
-from gradexplorer.model.trace import Leaf, Value
+from gradexplorer.model.trace import Leaf
 
 
 def check(evidence: Evidence) -> Iterator[Fault]:
@@ -50,22 +49,14 @@ def _never_in_a_graph(evidence: Evidence, passes: list[BackwardPass]) -> Iterato
 
 def _may_be_spare(evidence: Evidence, leaf: Leaf) -> bool:
     """Whether another batch, mode or phase may well use it. That leaves a doubt."""
-    if leaf not in evidence.stepped and (evidence.stepped or _in_eval(evidence.passes[-1], leaf)):
+    if leaf not in evidence.stepped and (
+        evidence.stepped or leaf.owner in evidence.passes[-1].models_in_eval_mode
+    ):
         return True
     comes_and_goes = leaf.placement == "list" and (
         evidence.shared(branches) or evidence.shared(_varies)
     )
     return comes_and_goes or leaf.placement in ("library", "dict")
-
-
-def _in_eval(each: BackwardPass, leaf: Leaf) -> bool:
-    """Whether its model was in eval mode for this pass."""
-    calls = (call for call in each.differentiated if any(_is_kin(v, leaf) for v in call.inputs))
-    return any(model and not model.training for model in map(model_of, calls))
-
-
-def _is_kin(value: Value, leaf: Leaf) -> bool:
-    return value.leaf is not None and leaf.owner is not None and value.leaf.owner is leaf.owner
 
 
 def _varies(evidence: Evidence) -> bool:
@@ -80,7 +71,7 @@ def _unused(each: BackwardPass, severity: Severity, leaves: list[Leaf]) -> Fault
     if use is None:
         why = f"no operation in the forward pass used {it}"
         cure = f"Use {it} in the forward pass, or else remove or freeze {it}."
-        if _in_eval(each, leaf):
+        if leaf.owner in each.models_in_eval_mode:
             why += ". The model ran in eval mode"
             cure = f"Call `.train()` before training. {cure}"
     else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, operand_of
 from gradexplorer.diagnosis.rule import Mark
 from gradexplorer.diagnosis.words import loss_name, name_of, names_of
+from gradexplorer.model.dataflow import made_at
 from gradexplorer.model.loss_scale import SCALING
 from gradexplorer.model.refusal import Refusal
 from gradexplorer.model.trace import Call, Failure, Leaf, Value
@@ -47,7 +48,7 @@ def _unreduced_loss(evidence: Evidence, each: BackwardPass) -> Culprit | None:
         value = source
     if value is None:
         return None
-    site = value.call.site if value.call else None
+    site = made_at(value)
     is_inline = site is None or "<lambda>" in site.function
     return Culprit(loss_name(value), value, (None if is_inline else value.call, "made here"))
 
