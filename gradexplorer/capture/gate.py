@@ -13,6 +13,7 @@ class Gate:
         self.thread = threading.get_ident()
         self.open = False
         self.watching = False  # between the steps that are recorded
+        self.overrun = False  # past the limit of operations, where only the guard goes on
         self.in_backward = False
         self._gaps = gaps
 
@@ -27,7 +28,7 @@ class Gate:
 
     def admits_updates(self) -> bool:
         """An optimizer may also step in a hook of the backward pass, on any thread."""
-        if not (self.open or self.watching):
+        if not (self.open or self.watching or self.overrun):
             return False
         if not self.runs_backward() and threading.get_ident() != self.thread:
             self._gaps.missed("An optimizer stepped on another thread, which was not observed.")

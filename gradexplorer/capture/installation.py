@@ -90,7 +90,7 @@ class Installation:
 
     def uninstall(self) -> bool:
         """Safe to repeat. Tells whether the mode was still on the stack."""
-        self._gate.open = False
+        self._gate.open = self._gate.overrun = False
         if (hooks := self._hooks) is None:
             return False
         found = internals.remove_mode(hooks.mode)

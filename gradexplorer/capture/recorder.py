@@ -48,7 +48,7 @@ from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.stats.results import Results
 from gradexplorer.capture.steps import StepLog
 from gradexplorer.capture.torch_api import availability, frame_names, internals
-from gradexplorer.model.trace import Trace
+from gradexplorer.model.trace import Backward, Trace
 
 _recording: dict[int, Recorder] = {}  # by thread
 
@@ -85,7 +85,7 @@ class Recorder:
         retention = Retention(trace, judge)
         log = self._log = StepLog(trace, retention, closer.complete, step_closed)
         failures = self._failures = Failures(log, stack.sites, meter)
-        guard = NanGuard(options.stop_on_nan, log, meter, tensors.leaves)
+        guard = NanGuard(options.stop_on_nan, log, meter, tensors.leaves, stack)
 
         installation = self._installation = Installation(gate, running.clear)
         counter = BackwardCounter(gate.thread, stack, gaps)
@@ -109,7 +109,7 @@ class Recorder:
         activations = Activations(meter)
         self._updates, self._activations = updates, activations
         hoards = Hoards(trace, tensors, stack.sites)
-        prober = self._prober = Prober(trace, tensors, stack.sites, gate)
+        prober = self._prober = Prober(trace, tensors, stack.sites, retention)
         calls = Calls(
             tensors,
             values,
@@ -194,11 +194,13 @@ class Recorder:
         if error is not None:
             frame_names.resume_dispatch(error.__traceback__)
         was_recording = self._gate.open and not self._running.lifted
-        if not self._uninstall() and was_recording and not isinstance(error, KeyboardInterrupt):
+        running = self._backwards.running
+        is_stop = error is not None and not isinstance(error, Exception | SystemExit)  # a signal
+        if not self._uninstall() and was_recording and not is_stop:
             self._gaps.failed("The program took the recorder off torch's stack of function modes.")
         try:
             with internals.unobserved():
-                self._finish(error)
+                self._finish(error, running.record if running else None)
         except Exception as trouble:
             self._gaps.trouble(trouble)
         self._release()
@@ -240,11 +242,14 @@ class Recorder:
             del _recording[self._gate.thread]
         return found
 
-    def _finish(self, error: BaseException | None) -> None:
+    def _finish(self, error: BaseException | None, cut_short: Backward | None) -> None:
         self._activations.reduce()
         self._closer.measure_final_state(self._log.step)  # in one transfer with the last figures
         if error is not None:
             self._trace.failure = self._failures.ended_by(error)
+        if cut_short is not None:
+            cut_short.failure = self._trace.failure
+        self._prober.run()
         self._names.name_from_namespace()
         self._sampler.finish(error)
         self._log.finish(failed=error is not None)

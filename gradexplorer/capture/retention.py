@@ -27,6 +27,7 @@ class Retention:
         self._trace, self._judge = trace, judge
         self._faulty: set[int] = set()  # indices
         self._faults: set[Hashable] = set()
+        self._held: set[Step] = set()
         self._judged = -1
         self._borrowed: list[Call] = []  # of dropped steps, but in a kept step's graph
         self._forms: Counter[Hashable] = Counter()  # of the steps since the last update
@@ -62,13 +63,23 @@ class Retention:
         """Drop these steps, unless a fault first shows in them."""
         if unwanted := list(unwanted):
             self._pin_faulty([s for s in self._trace.steps if s.index > self._judged and s.events])
-            self._drop([step for step in unwanted if step.index not in self._faulty])
+            sound = (step for step in unwanted if step.index not in self._faulty)
+            self._drop([step for step in sound if step not in self._held])
 
     def pin(self, step: Step) -> None:
         self._faulty.add(step.index)
 
+    def hold(self, step: Step) -> None:
+        """More will be known of it, so it cannot be judged yet."""
+        self._held.add(step)
+
+    def release(self) -> None:
+        """Judge the steps that were held again."""
+        self._judged = min([self._judged, *(step.index - 1 for step in self._held)])
+        self._held.clear()
+
     def _is_pinned(self, step: Step) -> bool:
-        return step.index in self._faulty or step is self._trace.steps[0]
+        return step.index in self._faulty or step in self._held or step is self._trace.steps[0]
 
     def _drop(self, dropped: list[Step]) -> None:
         steps = self._trace.steps

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn, TextIO, cast
@@ -13,7 +14,7 @@ from typing import NoReturn, TextIO, cast
 import gradexplorer as gx
 from gradexplorer import compared
 from gradexplorer.block import Block
-from gradexplorer.cli import launch
+from gradexplorer.cli import launch, termination
 from gradexplorer.cli.announcer import Announcer
 from gradexplorer.files import check_writable
 from gradexplorer.options import CaptureOptions, add_capture_flags, capture_options
@@ -133,16 +134,21 @@ def _record_program(target: str, arguments: list[str], flags: argparse.Namespace
     program = _prepare(target, arguments, flags.module)
     stream, process = sys.stderr, os.getpid()
 
-    run, ending = _capture(program, capture_options(flags))
-    launch.print_traceback(ending)
-    if os.getpid() == process:  # not a child that the program forked
+    def report(run: gx.Run) -> int:
         launch.flush_output()
-        if _ended_well(ending) and _saw_no_backward(run):
-            _say(_OUT_OF_SIGHT, stream)
         with launch.apart_from_program(own_path):
-            status = _deliver(run, outputs, stream, flags.fail_on_findings)
-        if _ended_well(ending):
-            ending = SystemExit(status)
+            return _deliver(run, outputs, stream, flags.fail_on_findings)
+
+    with contextlib.ExitStack() as afterwards:
+        run, ending = _capture(program, capture_options(flags), report, afterwards)
+        launch.print_traceback(ending)
+        if os.getpid() == process:  # not a child that the program forked
+            if _ended_well(ending) and _saw_no_backward(run):
+                launch.flush_output()
+                _say(_OUT_OF_SIGHT, stream)
+            status = report(run)
+            if _ended_well(ending):
+                ending = SystemExit(status)
     launch.end_with(ending)
 
 
@@ -172,23 +178,37 @@ def _prepare(target: str, arguments: list[str], is_module: bool) -> launch.Progr
         launch.end_with(error)
 
 
-def _capture(program: launch.Program, options: CaptureOptions) -> tuple[gx.Run, BaseException]:
-    """The run, and the exception that should end the process."""
+def _capture(
+    program: launch.Program,
+    options: CaptureOptions,
+    report: Callable[[gx.Run], int],
+    afterwards: contextlib.ExitStack,
+) -> tuple[gx.Run, BaseException]:
+    """The run, and the exception that should end the process. On SIGTERM it reports and dies."""
     ending: BaseException = SystemExit(0)
     own_notes: list[str] = []
     own_args: tuple[object, ...] = ()
     block, stream = cast(Block, gx.capture(**options)), sys.stderr
     announcer = Announcer(lambda message: _say(message, stream))
     block.on_step = announcer.look
+
+    def report_now(stop: termination.Terminated) -> None:
+        announcer.close()
+        block.__exit__(type(stop), stop, stop.__traceback__)
+        report(run)
+
     try:
         with block as run, contextlib.closing(announcer):
             try:
-                launch.run(program)
+                termination.before_dying(report_now)
+                program()
             except BaseException as error:
                 ending, own_args = error, error.args
                 own_notes = list(getattr(error, "__notes__", ()))
                 if not _ended_well(error):
                     raise
+            finally:
+                afterwards.enter_context(termination.ignored())
     except BaseException as error:
         if error is not ending:
             raise
@@ -240,7 +260,7 @@ def _write(result: gx.Run | gx.Comparison, outputs: list[Path], stream: TextIO) 
 def _say(message: str, stream: TextIO) -> None:
     """Never raises: the files are still wanted when the terminal or the pipe has gone."""
     encoding = stream.encoding or "utf-8"
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, ValueError, RuntimeError):  # SIGTERM can come mid-write
         # One write, so that the ranks' lines do not mix.
         stream.write(f"{message}\n".encode(encoding, "backslashreplace").decode(encoding))
         stream.flush()

@@ -9,7 +9,6 @@ import logging
 import os
 import pkgutil
 import runpy
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,10 +21,6 @@ Program = Callable[[], object]
 # What `python -m` itself calls. The public `run_module` takes `__main__` away again when the code
 # ends, which breaks pickling in its threads and exit handlers.
 _run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
-
-
-class Terminated(BaseException):
-    """SIGTERM, with which torchrun stops the other ranks when one fails, and schedulers a job."""
 
 
 def script(path: str, arguments: list[str]) -> Program:
@@ -71,29 +66,6 @@ def _search_first(folder: str) -> None:
         sys.path[0] = folder  # in place of the one that Python added for gradexplorer
 
 
-def run(program: Program) -> None:
-    """SIGTERM raises `Terminated` in the program, and after it is ignored until `end_with`."""
-    process = os.getpid()
-
-    def terminate(number: int, frame: FrameType | None) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a second one is final
-        raise Terminated
-
-    def default_in_child() -> None:  # such as a pool's worker
-        if signal.getsignal(signal.SIGTERM) is terminate:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, terminate)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=default_in_child)
-    try:
-        program()
-    finally:
-        if os.getpid() == process:
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
-
-
 def flush_output() -> None:
     # The program may have closed it, or replaced it with a logger that only writes.
     with contextlib.suppress(Exception):
@@ -115,7 +87,7 @@ def apart_from_program(own_path: list[str]) -> Iterator[None]:
 
 def print_traceback(error: BaseException) -> None:
     """As Python would, from the program's first frame."""
-    if isinstance(error, SystemExit | Terminated):
+    if isinstance(error, SystemExit):
         return
     entry = error.__traceback__
     while entry and _is_ours(entry.tb_frame):
@@ -129,10 +101,6 @@ def _is_ours(frame: FrameType) -> bool:
 
 def end_with(error: BaseException) -> NoReturn:
     """Exit with the status that `error` stands for. Its traceback has been printed."""
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if isinstance(error, Terminated):
-        flush_output()
-        signal.raise_signal(signal.SIGTERM)
     # Left to Python, exit handlers run and an interrupt ends the process by SIGINT.
     sys.excepthook = lambda *_: None
     raise error

@@ -27,8 +27,9 @@ CURES = (
         "nothing-trainable",
         ("frozen",),
         "peft loads an adapter frozen. Pass `is_trainable=True` to `PeftModel.from_pretrained` or "
-        "`load_adapter`, or `inference_mode=False` to the adapter's config. If your own code froze "
-        "it, thaw the adapter's parameters alone: the base model is meant to stay frozen.",
+        "`load_adapter`, which overwrite the config's `inference_mode`. Only for `get_peft_model`, "
+        "give the config `inference_mode=False`. If your own code froze it, thaw the adapter's "
+        "parameters alone: the base model is meant to stay frozen.",
         anywhere=True,
     ),
     Cure(
@@ -84,8 +85,9 @@ CURES = (
         _LIGHTNING,
         "not-optimized",
         ("zero-rate",),
-        "Lightning steps a scheduler once an epoch. For a warm-up, return it from "
-        '`configure_optimizers` as `{"scheduler": scheduler, "interval": "step"}`.',
+        "Lightning steps a scheduler once an epoch. For a warm-up, end `configure_optimizers` with "
+        '`return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, '
+        '"interval": "step"}}`.',
         anywhere=True,
     ),
     Cure(

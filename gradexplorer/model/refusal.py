@@ -42,6 +42,7 @@ Refusal = Literal[
     "anomaly",
     "cudnn-in-eval-mode",
     "cudnn-twice",
+    "attention-twice",
     "after-fork",
     # Custom Functions
     "function-instantiated",

@@ -67,6 +67,53 @@ def test_it_ends_as_python_would_and_still_writes_the_record(ending, status, tmp
     assert places(gx.load(tmp_path / "run.json")) == [("non-finite-backward", "train.py", 3)]
 
 
+SIGTERM_PROGRAMS = {
+    "a handler that chains the earlier one": """
+earlier = signal.getsignal(signal.SIGTERM)
+signal.signal(signal.SIGTERM, lambda *given: callable(earlier) and earlier(*given))
+signal.raise_signal(signal.SIGTERM)
+print("checkpoint saved after", repr(earlier))
+""",
+    "a bare except": """
+try:
+    signal.raise_signal(signal.SIGTERM)
+except:
+    print("still training", flush=True)
+finally:
+    print("cleaning up", flush=True)
+""",
+    "an exit handler": """
+signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+atexit.register(signal.raise_signal, signal.SIGTERM)
+""",
+}
+
+
+@pytest.mark.parametrize("program", SIGTERM_PROGRAMS.values(), ids=SIGTERM_PROGRAMS)
+def test_sigterm_does_what_it_does_under_python(program, tmp_path):
+    (tmp_path / "train.py").write_text(f"import atexit, signal\n{program}")
+    expected = run(tmp_path, *PYTHON, "train.py")
+    actual = gradexplorer(tmp_path, "-o", "run.json", "train.py")
+    assert (actual.returncode, actual.stdout) == (expected.returncode, expected.stdout)
+    assert gx.load(tmp_path / "run.json").verdict == "check"
+
+
+def test_sigterm_in_the_middle_of_backward_invents_no_fault(tmp_path):
+    (tmp_path / "train.py").write_text(
+        """\
+import signal, torch
+model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+hidden = model[0](torch.ones(2))
+hidden.register_hook(lambda _: signal.raise_signal(signal.SIGTERM))
+model[1](hidden).sum().backward()
+"""
+    )
+    result = gradexplorer(tmp_path, "-o", "run.json", "-o", "run.html", "train.py")
+    assert result.returncode == -signal.SIGTERM and (tmp_path / "run.html").exists()
+    recorded = gx.load(tmp_path / "run.json")
+    assert not recorded.findings and "SIGTERM at train.py, line 4" in str(recorded)
+
+
 @pytest.mark.parametrize(
     ("first_line", "encoding"), [("import torch", "utf-8-sig"), ("# coding: latin-1", "latin-1")]
 )

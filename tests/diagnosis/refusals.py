@@ -3,6 +3,7 @@
 Each raises, unless it is `fixed` as the finding advises.
 """
 
+import contextlib
 import copy
 import pickle
 from multiprocessing.reduction import ForkingPickler
@@ -12,6 +13,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.autograd import Function, grad
 from torch.autograd.function import once_differentiable
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel as Parallel
 from torch.utils.checkpoint import checkpoint
 
@@ -204,6 +206,15 @@ def graph_freed(fixed):
 def no_derivative(fixed):
     x = torch.full((3,), 2.0, requires_grad=not fixed)
     torch.special.zeta(x, _weight()).sum().backward()  # at fault
+
+
+def attention_twice(fixed):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.0, batch_first=True)
+    x = torch.randn(2, 5, 8, requires_grad=True)
+    with sdpa_kernel(SDPBackend.MATH) if fixed else contextlib.nullcontext():
+        out = layer(x)  # at fault
+    (slope,) = grad(out.pow(3).sum(), x, create_graph=True)
+    (out.sum() + slope.square().sum()).backward()
 
 
 def constant_argument(fixed):

@@ -190,3 +190,15 @@ def test_code_that_a_library_generates_is_its_own(library):
 def test_a_statement_over_several_lines_gives_no_wrong_name(library):
     run, _ = record(lambda: library.chained(torch.ones(2, requires_grad=True)).sum().backward())
     assert run.nodes.set_index("op").name["exp"] == ""
+
+
+def test_what_inductor_generates_is_not_the_users_code(monkeypatch):
+    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)  # spares a slow probe
+    model, x = nn.Linear(4, 2), torch.randn(8, 4)
+    compiled = torch.compile(model)
+    with gx.capture() as run:
+        with torch.no_grad():
+            target = compiled(x + 1)
+        (compiled(x) - target).square().mean().backward()
+    assert set(run.nodes.file.dropna()) == {__file__}
+    run.assert_healthy()

@@ -19,15 +19,25 @@ PROGRAMS = {
     for name, program in inspect.getmembers(refusals, inspect.isfunction)
     if list(inspect.signature(program).parameters) == ["fixed"]
 }
-# These need a GPU or several ranks, so torch's own words stand in for them.
+# These need a GPU or several ranks, so torch's whole message stands in for them.
 QUOTED = {
     "cudnn-in-eval-mode": "cudnn RNN backward can only be called in training mode",
-    "cudnn-twice": "Double backwards is not supported for CuDNN RNNs due to limitations",
-    "after-fork": "Unable to handle autograd's threading in combination with fork-based",
+    "cudnn-twice": "the derivative for '_cudnn_rnn_backward' is not implemented. Double backwards "
+    "is not supported for CuDNN RNNs due to limitations in the CuDNN API. To run double backwards, "
+    "please disable the CuDNN backend temporarily while running the forward pass of your RNN. For "
+    "example: \nwith torch.backends.cudnn.flags(enabled=False):\n    output = model(inputs)",
+    "attention-twice__on_a_gpu": "derivative for "
+    "aten::_scaled_dot_product_efficient_attention_backward is not implemented",
+    "after-fork": "Unable to handle autograd's threading in combination with fork-based "
+    "multiprocessing. See https://github.com/pytorch/pytorch/wiki/Autograd-and-Fork",
     "scaler-bfloat16": '"_amp_foreach_non_finite_check_and_unscale_cuda" not implemented for '
     "'BFloat16'",
-    "ddp-models-differ": "DDP expects same model across all ranks, but Rank 0 has 2 params",
-    "ddp-bucket-view": "at least one parameter gradient is not the expected DDP bucket view",
+    "ddp-models-differ": "DDP expects same model across all ranks, but Rank 0 has 2 params, while "
+    "rank 1 has inconsistent 4 params.",
+    "ddp-bucket-view": "Detected at least one parameter gradient is not the expected DDP bucket "
+    "view with gradient_as_bucket_view=True. This may happen (for example) if multiple allreduce "
+    "hooks were registered onto the same parameter. If you hit this error, please file an issue "
+    "with a minimal repro.",
 }
 
 
@@ -47,7 +57,7 @@ def program(name, monkeypatch):
 
 
 def test_every_refusal_is_tried():
-    assert {"", *map(refusal_of, PROGRAMS), *QUOTED} == set(get_args(Refusal))
+    assert {"", *map(refusal_of, [*PROGRAMS, *QUOTED])} == set(get_args(Refusal))
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -64,11 +74,12 @@ def test_it_is_explained_at_its_line_and_the_advice_cures(name, program):
     assert not alarms(cured), str(cured)
 
 
-@pytest.mark.parametrize("message", QUOTED.values(), ids=QUOTED)
-def test_what_a_cpu_cannot_provoke_is_known_by_its_words(message):
+@pytest.mark.parametrize("name", QUOTED)
+def test_what_a_cpu_cannot_provoke_is_known_by_its_words(name):
     with pytest.raises(RuntimeError), gx.capture() as run:
         mlp()(batch())
-        raise RuntimeError(message)
+        raise RuntimeError(QUOTED[name])
+    assert run._report.traces[0].failure.refusal == refusal_of(name)
     assert [finding.kind for finding in run.findings] == ["backward-refused"]
 
 

@@ -1,8 +1,11 @@
 """What a probe finds, against plain autograd, and what it leaves alone."""
 
+import contextlib
 import random
+import threading
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -10,12 +13,12 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import gradexplorer as gx
-from gradexplorer.capture.probe import leaks
+from gradexplorer.capture.probe import leaks, prober
 from tests.device.devices import on_accelerators
 from tests.diagnosis.harness import alarms, record
 from tests.diagnosis.mistakes import custom_function, information_leak
 from tests.diagnosis.parts import batch, fit, mlp, sgd
-from tests.invisible.harness import assert_invisible
+from tests.invisible.harness import assert_invisible, bits
 
 
 def probe_detail(run):
@@ -95,7 +98,7 @@ def noisy_training(device, counts):
 def test_no_module_hook_or_backward_runs_again():
     _, run = assert_invisible(lambda: noisy_training("cpu", Counter()), probe=True)
     assert all(term.share for term in first_terms(run).values())
-    assert "does not repeat" in probe_detail(run)
+    assert "may keep state or draw" in probe_detail(run)
 
 
 @on_accelerators
@@ -130,3 +133,132 @@ def test_a_leak_is_found_when_the_first_steps_are_skipped():
 
     run, _ = record(training, probe=True, start=10, every=5)
     assert [finding.kind for finding in alarms(run)] == ["information-leak"]
+
+
+def stateful_forward(state):
+    generator, calls, peak, count = torch.Generator().manual_seed(1), [], torch.ones(()), 0
+
+    def counted(ctx, x):
+        nonlocal count
+        count += 1
+        return x * min(count / 20, 1)
+
+    class Schedule:
+        calls = 0
+
+    def through_a_class(ctx, x):
+        Schedule.calls += 1
+        return x * min(Schedule.calls / 20, 1)
+
+    def log():
+        calls.append(1)
+        return len(calls)
+
+    return {
+        "generator": lambda ctx, x: x + torch.rand(x.shape, generator=generator),
+        "global generator": lambda ctx, x: x + torch.rand_like(x),
+        "python's generator": lambda ctx, x: x * random.random(),
+        "numpy's generator": lambda ctx, x: x * np.random.rand(),
+        "buffer": lambda ctx, x: x * peak.mul_(0.9),
+        "counter": counted,
+        "class attribute": through_a_class,
+        "helper": lambda ctx, x: x / log(),
+    }[state]
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        "generator",
+        "global generator",
+        "python's generator",
+        "numpy's generator",
+        "buffer",
+        "counter",
+        "class attribute",
+        "helper",
+    ],
+)
+def test_training_goes_on_unchanged_after_a_function_with_state(state):
+    def weights(block):
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(0)
+        net, layer = mlp(), custom_function._function(stateful_forward(state), lambda ctx, g: g)
+        for context in (block, contextlib.nullcontext()):
+            with context:
+                fit(sgd(net), lambda: layer.apply(net(batch())).square().mean(), steps=4)
+        return bits(net)
+
+    assert weights(gx.capture(probe=True)) == weights(contextlib.nullcontext())
+
+
+def test_a_forward_in_numpy_is_still_checked():
+    def forward(ctx, x):
+        return torch.from_numpy(np.sin(x.detach().numpy()))
+
+    with gx.capture(probe=True) as run:
+        custom_function._function(forward, lambda ctx, g: -g).apply(mlp()(batch())).sum().backward()
+    assert [finding.kind for finding in alarms(run)] == ["custom-function"]
+
+
+@pytest.mark.parametrize(
+    "draw", [random.random, np.random.rand, lambda: torch.rand(2).numpy().tobytes()]
+)
+def test_what_another_thread_draws_meanwhile_is_not_drawn_again(draw, monkeypatch):
+    drawn, find_leaks = [], leaks.find_leaks
+
+    def with_a_thread(*arguments):
+        thread = threading.Thread(target=lambda: drawn.append(draw()))
+        thread.start()
+        thread.join()
+        return find_leaks(*arguments)
+
+    monkeypatch.setattr(leaks, "find_leaks", with_a_thread)
+    net, x = nn.Sequential(nn.Dropout(), mlp(), nn.Dropout()), batch()
+    with gx.capture(probe=True):
+        F.mse_loss(net(x), x[:, :2]).backward()
+    assert len(drawn) == 1 and draw() not in drawn
+
+
+def test_frozen_statistics_and_saved_tensor_hooks_are_left_alone():
+    def outcome(block):
+        torch.manual_seed(0)
+        mean, variance = (nn.Parameter(torch.ones(2), requires_grad=False) for _ in range(2))
+        packed = []
+        hooks = torch.autograd.graph.saved_tensors_hooks(
+            lambda t: packed.append(1) or t, lambda t: t
+        )
+        with hooks, block:
+            hidden = F.batch_norm(mlp()(batch()), mean, variance, training=True)
+            (F.mse_loss(hidden, batch(2)) + hidden.abs().mean()).backward()
+        return bits(variance), packed
+
+    assert outcome(gx.capture(probe=True)) == outcome(contextlib.nullcontext())
+
+
+def test_shares_are_of_the_weights_as_they_were_in_that_step():
+    def share(steps):
+        torch.manual_seed(0)
+        net, x = mlp(), batch()
+
+        def loss():
+            out = net(x)
+            error, size = F.mse_loss(out, x[:, :2]), out.abs().mean()
+            return error + size
+
+        with gx.capture(probe=True) as run:
+            fit(sgd(net), loss, steps=steps)
+            nn.init.zeros_(next(net.parameters()))
+        return first_terms(run)["size"].share
+
+    assert share(40) == share(1) > 0
+
+
+def test_copies_of_a_large_model_are_bounded(monkeypatch):
+    probed = []
+    monkeypatch.setattr(leaks, "find_leaks", lambda tape, backward, probe: probed.append(backward))
+    monkeypatch.setattr(prober, "_BUDGET", 1)
+    net = mlp()
+    with gx.capture(probe=True):
+        fit(sgd(net), lambda: net(batch()).square().mean(), steps=5)
+    assert len(probed) == 1

@@ -121,7 +121,7 @@ class Backwards:
         self._log.backward_ended(final)
         if final:
             self._hoards.count(record)
-            self._prober.after_backward(record)
+            self._prober.after_backward(record, self._log.step)
 
     def abandon(self) -> None:
         """Take the hooks off the graph."""

@@ -257,7 +257,7 @@ class Calls:
     def _make_room(self) -> None:
         self._log.shed_dead_calls(self._tensors.live_values())
         if len(self._log.step.calls) >= MAX_CALLS:
-            self._gate.open = False
+            self._gate.open, self._gate.overrun = False, True
             self._gaps.stopped_at_limit(self._log.step.index, MAX_CALLS)
 
 

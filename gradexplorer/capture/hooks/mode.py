@@ -89,6 +89,8 @@ class Interceptor(TorchFunctionMode):
             self._conclude(sequel, result, None)
             if op.handling == "backward":
                 self._guard.after_backward()
+        elif self._gate.overrun and args:
+            self._guard.after_unrecorded(op.name == "backward", args[0], caller)
         return result
 
     def _relay(self, caller: FrameType) -> tuple[Relay, object]:

@@ -14,6 +14,7 @@ from torch import Tensor
 from gradexplorer.capture.failures import Failures
 from gradexplorer.capture.gaps import Gaps
 from gradexplorer.capture.gate import Gate
+from gradexplorer.capture.hooks.closures import StandIn, closure_among
 from gradexplorer.capture.hooks.grad_mode import GradMode
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.identity.values import Values
@@ -89,11 +90,11 @@ class Optimizers:
         frame = sys._getframe(1)
         nested = self.is_stepping(frame.f_back)
         self._stepping.append((id(frame), frame.f_code))
-        closure = kwargs.get("closure", args[1] if len(args) > 1 else None)
+        closure = closure_among(optimizer, args, kwargs)
         if self._gate.open and not nested:
-            self._note_weights(optimizer, callable(closure))
-        if callable(closure) and not nested:
-            watched = self._watched(closure, optimizer)
+            self._note_weights(optimizer, closure is not None)
+        if closure is not None and not nested:
+            watched = StandIn(closure, self._watched(closure, optimizer))
             if "closure" in kwargs:
                 return args, {**kwargs, "closure": watched}
             return (args[0], watched, *args[2:]), kwargs
@@ -106,7 +107,7 @@ class Optimizers:
             return
         frame = sys._getframe(1)
         self._stepping.pop()
-        if not self._stepping:
+        if not self._stepping and not self._gate.overrun:
             try:
                 with internals.unobserved():
                     self._stepped(optimizer, frame)
@@ -174,13 +175,13 @@ class Optimizers:
 
         def watched(*args: Any, **kwargs: Any) -> Any:
             if was_tracking and self._gate.open and not torch.is_grad_enabled():
-                self._note_grad_off(sys._getframe(1))
+                self._note_grad_off(sys._getframe(2))
             stepping, self._stepping, self._log.in_closure = self._stepping, [], True
             try:
                 loss = closure(*args, **kwargs)
             finally:
                 self._stepping, self._log.in_closure = stepping, False
-            if self._gate.open or self._gate.watching:
+            if self._gate.admits_updates():
                 self._sampler.before_update(optimizer)
             return loss
 

@@ -1,38 +1,45 @@
-"""Chooses the backward passes to probe, gathers what that needs, and runs the probes after them."""
+"""Chooses the backward passes to probe, gathers what that needs, and probes after the block."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
-from gradexplorer.capture.gate import Gate
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.probe import leaks, shares, slopes
 from gradexplorer.capture.probe.isolation import isolated
+from gradexplorer.capture.probe.purity import keeps_state
 from gradexplorer.capture.probe.tape import Entry, Tape, tensors_of
+from gradexplorer.capture.retention import Retention
 from gradexplorer.capture.source.authors import author_of_class
 from gradexplorer.capture.source.sites import Sites
 from gradexplorer.capture.torch_api import devices, internals
-from gradexplorer.model.trace import Backward, Call, Node, Probe, Trace
+from gradexplorer.model.trace import Backward, Call, Node, Probe, Step, Trace
 from gradexplorer.operations import has, named
 
 _FIRST, _GROWTH = 3, 4  # passes 0, 1 and 2 are probed, and then 4, 16, 64 and so on
 _MAX_REASONS = 6
+_BUDGET = 1 << 30  # bytes of copies, within which further passes are taped
+
+
+class _Taped(NamedTuple):
+    backward: Backward
+    tape: Tape
+    applied: list[slopes.Application]
 
 
 class Prober:
-    def __init__(self, trace: Trace, tensors: Tensors, sites: Sites, gate: Gate) -> None:
-        self._trace, self._tensors, self._sites, self._gate = trace, tensors, sites, gate
+    def __init__(self, trace: Trace, tensors: Tensors, sites: Sites, retention: Retention) -> None:
+        self._trace, self._tensors, self._sites, self._retention = trace, tensors, sites, retention
         self.tape = Tape(tensors.current) if trace.probed else None  # None between probed passes
         self._passes, self._due = 0, _GROWTH
         self._applied: dict[type, slopes.Application] = {}
         self._handles: list[Any] = []
-        self._shares: dict[object, list[float]] = {}
+        self._taped: list[_Taped] = []
 
     def before_call(
         self, name: str, function: Any, args: Any, kwargs: Any, writes: bool
@@ -60,7 +67,7 @@ class Prober:
         if self.tape is not None and (is_needed or (call is not None and _swaps_sizes(call))):
             self.tape.end(entry, result)
 
-    def function_applied(self, function: type, args: tuple[Any, ...], call: Call) -> None:
+    def function_applied(self, function: Any, args: tuple[Any, ...], call: Call) -> None:
         if self.tape is None or function in self._applied:
             return
         if author_of_class(function.__module__) != "user" or self._trace.world_size > 1:
@@ -69,12 +76,16 @@ class Prober:
             copies = slopes.copies_of(args)
         if copies is None:
             self._skipped(f"the backward of `{call.op}`, which takes more than tensors and numbers")
+        elif keeps_state(function.forward):
+            self._skipped(f"the backward of `{call.op}`, whose forward may keep state or draw")
         elif any(value.requires_grad for value in call.inputs):
             self._applied[function] = slopes.Application(function, call, copies)
 
     def ran_inside(self, call: Call, name: str) -> None:
         for applied in self._applied.values():
-            applied.rounds |= applied.call is call and "flat" in named(name).traits
+            if applied.call is call:
+                applied.rounds |= "flat" in named(name).traits
+                applied.draws |= "random" in named(name).traits
 
     def before_backward(self, live: dict[Node, Any]) -> None:
         for applied in self._applied.values():
@@ -87,27 +98,38 @@ class Prober:
         while self._handles:
             self._handles.pop().remove()
 
-    def after_backward(self, backward: Backward) -> None:
+    def after_backward(self, backward: Backward, step: Step) -> None:
         """After the last pass of a step."""
         if not self._trace.probed:
             return
-        tape, applied = self.tape, list(self._applied.values())
-        self.forget()
+        if self.tape is not None and backward.failure is None:
+            self._taped.append(_Taped(backward, self.tape, list(self._applied.values())))
+            self._retention.hold(step)
+        self.tape, self._applied = None, {}
         self._passes += 1
         if self._passes < _FIRST or self._passes == self._due:
-            self.tape = Tape(self._tensors.current)
             self._due *= _GROWTH if self._passes == self._due else 1
-        if tape is not None and backward.failure is None:
-            self._gate.in_backward = True  # so that a module called by a Function is not recorded
-            try:
-                with isolated(_devices_of(tape, applied)):
-                    self._probe(tape, applied, backward)
-            finally:
-                self._gate.in_backward = False
-        self._tally_shares(backward)
+            sizes = [each.tape.size for each in self._taped]
+            if sum(sizes) + max(sizes, default=0) <= _BUDGET:
+                self.tape = Tape(self._tensors.current)
+
+    def run(self) -> None:
+        """Once the block has ended, so that nothing done here can reach its training."""
+        taped = self._taped
+        self.forget()
+        if not taped:
+            return
+        with isolated():
+            for backward, tape, applied in taped:
+                self._probe(tape, applied, backward)
+        shares: dict[object, list[float]] = {}
+        for step in self._trace.steps:
+            for backward in step.passes:
+                _tally_shares(backward, shares)
+        self._retention.release()
 
     def forget(self) -> None:
-        self.tape, self._applied = None, {}
+        self.tape, self._applied, self._taped = None, {}, []
 
     def _probe(self, tape: Tape, applied: list[slopes.Application], backward: Backward) -> None:
         probe = backward.probe = Probe()
@@ -132,15 +154,6 @@ class Prober:
         except (RuntimeError, TypeError, ValueError, IndexError, MemoryError) as error:
             self._skipped(f"{what}, since repeating the forward pass met {type(error).__name__}")
 
-    def _tally_shares(self, backward: Backward) -> None:
-        seen = Counter[object]()
-        for term in backward.terms:
-            key = backward.event.site, term.value.call and term.value.call.site
-            seen[key] += 1
-            earlier = self._shares.setdefault((key, seen[key]), [])
-            earlier += [] if term.share is None else [term.share]
-            term.shares = tuple(earlier)
-
     def _skipped(self, sentence: str) -> None:
         reasons = self._trace.unprobed
         if sentence not in reasons and len(reasons) < _MAX_REASONS:
@@ -155,7 +168,11 @@ def _swaps_sizes(call: Call) -> bool:
     return old != new and sorted(old) == sorted(new)
 
 
-def _devices_of(tape: Tape, applied: list[slopes.Application]) -> set[torch.device]:
-    given = [slot.given for entry in tape.entries for slot in entry.inputs]
-    given += [argument for each in applied for argument in each.args]
-    return {each.device for each in given if isinstance(each, Tensor) and not each.is_meta}
+def _tally_shares(backward: Backward, shares: dict[object, list[float]]) -> None:
+    seen = Counter[object]()
+    for term in backward.terms:
+        key = backward.event.site, term.value.call and term.value.call.site
+        seen[key] += 1
+        earlier = shares.setdefault((key, seen[key]), [])
+        earlier += [] if term.share is None else [term.share]
+        term.shares = tuple(earlier)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gradexplorer.capture.probe.purity import is_constant
 from gradexplorer.capture.probe.tape import tensors_of
 from gradexplorer.model.trace import Call, Site, SlopeCheck
 
@@ -20,7 +21,6 @@ _ELEMENTS = 6  # of the largest gradients, and as many at random. Each costs two
 _STEP = 1e-3  # relative: a forward that works in float32 inside still resolves it
 _KINK = 0.05  # the slopes on the two sides of a smooth point differ by less
 _SAME = 0.02  # leaves room for a first run in 16 bits
-_SIMPLE = (bool, int, float, str, type(None), torch.dtype, torch.device)
 
 
 @dataclass(slots=True)
@@ -29,6 +29,7 @@ class Application:
     call: Call
     args: list[Any]  # copies
     rounds: bool = False  # its forward uses a step function
+    draws: bool = False
     incoming: Grads = ()
     outgoing: Grads = ()
 
@@ -42,14 +43,14 @@ class Application:
 
 def copies_of(args: tuple[Any, ...]) -> list[Any] | None:
     """None if one is an object whose state another run of `forward` could change."""
-    if not all(isinstance(each, Tensor) or _is_simple(each) for each in args):
+    if not all(isinstance(each, Tensor) or is_constant(each) for each in args):
         return None
     return [each.detach().clone() if isinstance(each, Tensor) else each for each in args]
 
 
 def check_slopes(applied: Application, backward_at: Site | None) -> list[SlopeCheck] | None:
     """One for each input that got a gradient. None if `forward` cannot be run again as it was."""
-    for dtype in (torch.float64, torch.float32):
+    for dtype in () if applied.draws else (torch.float64, torch.float32):
         with contextlib.suppress(Exception):  # the program's own code, which may refuse a dtype
             args = [each.to(dtype) if _is_real(each) else each for each in applied.args]
             results = _forward(applied, args)
@@ -116,7 +117,3 @@ def _is_repeatable(applied: Application, args: list[Any], results: list[Tensor])
 
 def _is_real(item: object) -> bool:
     return isinstance(item, Tensor) and item.is_floating_point()
-
-
-def _is_simple(item: object) -> bool:
-    return all(map(_is_simple, item)) if isinstance(item, tuple) else isinstance(item, _SIMPLE)

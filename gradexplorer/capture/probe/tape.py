@@ -1,7 +1,7 @@
 """Writes down the torch calls of one forward pass, and runs them again on a graph of our own.
 
 So a probe runs none of the program's modules or hooks, and touches neither its graph nor its
-buffers. The tape holds no intermediate tensor: only the parameters, and copies of the data.
+buffers. The tape holds no intermediate tensor: only copies of the weights and data, on the host.
 """
 
 from __future__ import annotations
@@ -27,7 +27,8 @@ class Slot:
     """Stands for one tensor object, whatever is written into it."""
 
     given: Tensor | None = None  # None for what the tape computes
-    is_weight: bool = False  # so `given` is the program's own memory, and must not be written
+    is_weight: bool = False
+    device: torch.device | None = None  # where it was
     value: Value | None = None  # the first that it held
     reference: Callable[[], Tensor | None] = lambda: None
 
@@ -49,6 +50,7 @@ class Tape:
         self.entries: list[Entry] = []
         self.obstacle = ""  # why it cannot be replayed
         self.whole = True  # False if a tracked tensor came from work that is not on it
+        self.size = 0  # of its copies, in bytes
         self._value_of = value_of
         self._slots: dict[int, Slot] = {}
 
@@ -96,11 +98,13 @@ class Tape:
             return slot
         is_weight = tensor.is_leaf and (tensor.requires_grad or type(tensor) is nn.Parameter)
         self.whole &= tensor.is_leaf
-        if is_weight and not written:
-            slot = Slot(tensor.detach().requires_grad_(tensor.requires_grad), True, value)
-        else:
-            slot = Slot(tensor.detach().clone(), False, value)
-        return self._add(tensor, slot)
+        is_weight &= not written
+        given = tensor.detach()
+        # Frozen matrices are most of a fine-tuned model, and a replay only reads them.
+        if not is_weight or tensor.requires_grad or tensor.ndim < 2:
+            given = given.to("cpu", copy=True).requires_grad_(is_weight and tensor.requires_grad)
+            self.size += given.nbytes
+        return self._add(tensor, Slot(given, is_weight, tensor.device, value))
 
     def _find(self, tensor: Tensor) -> Slot | None:
         slot = self._slots.get(id(tensor))
@@ -122,7 +126,7 @@ class Replay:
         if slot not in self._tensors:
             assert slot.given is not None
             given = slot.given.detach().requires_grad_() if slot in self._tracked else slot.given
-            self._tensors[slot] = given if slot.is_weight else given.clone()
+            self._tensors[slot] = given.to(slot.device, copy=not slot.is_weight)
         return self._tensors[slot]
 
     def run(self, entry: Entry) -> None:

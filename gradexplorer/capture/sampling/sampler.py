@@ -47,7 +47,7 @@ class Sampler:
 
     def before_update(self, optimizer: Any) -> None:
         if not self._gate.watching:
-            self._guard.before_update(optimizer)
+            self._guard.before_update(optimizer, self._gate.open)
             return
         try:
             with internals.unobserved():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import Any
 
 from torch import Tensor
@@ -17,6 +18,7 @@ from gradexplorer.capture.torch_api.internals import is_halted
 from gradexplorer.model.trace import Backward, Event, Leaf, LeafState, Site, Stats, Step, Value
 
 _DRY_SPELL = 8  # updates with no gradient, or only zeros, for a parameter that has had a real one
+_Figures = list[float | None]
 
 
 class Watcher:
@@ -26,6 +28,7 @@ class Watcher:
         self.found = False  # a loss or a gradient that was not finite
         self.dried_up = False  # some parameter has stopped learning
         self._missed: dict[Leaf, int] = {}  # updates in a row
+        self._skips = 0  # of a fused optimizer, in a row
         self._latest_site: Site | None = None
         self._counter, self._leaves, self._meter, self._log = counter, leaves, meter, log
 
@@ -42,9 +45,14 @@ class Watcher:
         fused = [getattr(optimizer, name, None) for name in ("grad_scale", "found_inf")]
         scalars = [*fused, *(each for call in calls for each in (call.loss, call.scale))]
         norms, (unscale, skipped, *figures) = norms_of(list(grads.values()), scalars)
+        losses, scales = figures[::2], figures[1::2]
+        # A scaler backs off after each step that it skips.
+        applied = [not skipped and scale == scales[-1] for scale in scales]
+        broken = self._add_skipped(own_calls, losses, scales, applied)
+        self._skips = self._skips + 1 if skipped else 0
+        self.dried_up |= self._skips == _DRY_SPELL
         if skipped:
-            self._log.skip_steps(len(own_calls))
-            return None
+            return broken
         arrived = {
             leaf: self._stats(grad, norm, unscale or 1.0)
             for (leaf, grad), norm in zip(grads.items(), norms, strict=True)
@@ -56,22 +64,33 @@ class Watcher:
         starved = {leaf: LeafState(True) for leaf, grad in held.items() if grad is None}
         self._note_dry_spells(starved, arrived)
         steps = [
-            _step(call, loss, scale, arrived, starved) if scale == figures[-1] else None
-            for call, loss, scale in zip(calls, figures[::2], figures[1::2], strict=True)
+            _step(call, loss, scale, arrived, starved)
+            for call, loss, scale in compress(zip(calls, losses, scales, strict=True), applied)
         ]
-        broken = None if self.found else _first_broken(steps)
-        if broken is not None:
+        if not self.found and (broken := _first_broken(steps)) is not None:
             self.found = True
             broken.leaves = {leaf: LeafState(True, grad=arrived.get(leaf)) for leaf in held}
         for step in steps:
-            if step is None:  # the scaler skipped it, and backed off
-                self._log.skip_steps(1)
-            else:
-                self._log.add_watched(step, keep=step is broken, again=not own_calls)
+            self._log.add_watched(step, keep=step is broken, again=not own_calls)
         gradients = {leaf: arrived.get(leaf) for leaf in self._leaves_of(optimizer.param_groups)}
         halted = set(self._leaves_of(filter(is_halted, optimizer.param_groups)))
-        applied = list(filter(None, steps)) if own_calls else []
-        self._log.chains.add_watched(applied, gradients, halted, self._log.step.index - 1)
+        own_steps = steps if own_calls else []
+        self._log.chains.add_watched(own_steps, gradients, halted, self._log.step.index - 1)
+        return broken
+
+    def _add_skipped(
+        self, calls: list[WatchedCall], losses: _Figures, scales: _Figures, applied: list[bool]
+    ) -> Step | None:
+        """An overflow is no fault, but a loss that is NaN is. Gives the first step with one."""
+        broken = None
+        for call, loss, scale, was_applied in zip(calls, losses, scales, applied, strict=False):
+            if was_applied:
+                continue
+            if loss is not None and math.isnan(loss) and not self.found:
+                broken, self.found = _step(call, loss, scale, {}, {}), True
+                self._log.add_watched(broken, keep=True, again=False)
+            else:
+                self._log.skip_steps(1)
         return broken
 
     def _leaves_of(self, groups: Iterable[dict[str, Any]]) -> Iterator[Leaf]:
@@ -112,13 +131,12 @@ def _step(
     return Step(0, events=[event], passes=[backward], leaves=starved, watched=True)
 
 
-def _first_broken(steps: list[Step | None]) -> Step | None:
+def _first_broken(steps: list[Step]) -> Step | None:
     """Of several micro-batches, the first with a broken loss. They share their gradients."""
-    for step in filter(None, steps):
+    for step in steps:
         if any(root.stats and root.stats.non_finite for root in step.passes[0].roots):
             return step
     last = steps[-1]
-    assert last is not None
     return last if any(g.non_finite for g in last.passes[0].arrived.values()) else None
 
 

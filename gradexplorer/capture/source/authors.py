@@ -71,11 +71,14 @@ def author_of_code(code: CodeType, module: object) -> Author:
     if module == "__main__":  # `python -m package` runs the user's script, but no launcher does
         launched = getattr(sys.modules.get("__main__"), "__file__", None) == filename
         return "user" if launched and not filename.startswith(_OURS) else author
-    # Code that a library generates, as PyG does for its layers, lies outside its folder.
+    # Code that is generated, as by Inductor or by PyG for its layers, lies outside its package.
     package, inside, _ = module.partition(".") if isinstance(module, str) else ("", "", "")
-    is_generated = author == "user" and inside and author_of_class(package) == "library"
-    return "library" if is_generated else author
+    maker = author_of_class(package) if author == "user" and inside else author
+    return maker if maker in ("library", "torch") else author
 
 
-def path_in_torch(filename: str) -> str:
-    return filename.removeprefix(_TORCH)
+def path_in_torch(filename: str, module: object) -> str:
+    """For generated code, where its module would lie."""
+    if filename.startswith(_TORCH):
+        return filename.removeprefix(_TORCH)
+    return os.path.join(*str(module).split(".")[1:], "")

@@ -150,7 +150,7 @@ def _describe(code: CodeType, module: object) -> Code:
     author = author_of_code(code, module)
     if author == "user":
         return Code(code, author, "", "", _is_function_forward(code))
-    path = path_in_torch(code.co_filename) if author == "torch" else None
+    path = path_in_torch(code.co_filename, module) if author == "torch" else None
     title, housekeeping = frame_names.recognise(code.co_qualname, path)
     return Code(code, author, housekeeping, title, False)
 

@@ -42,6 +42,8 @@ _WORDINGS: dict[Refusal, str] = {
     "inside-transform": r"backward\(\) called inside (a functorch transform|torch.vmap)"
     "|(requires_grad_|retain_grad).*inside of a function being transformed",
     "graph-freed": "backward through the graph a second time",
+    "cudnn-twice": "Double backwards is not supported for CuDNN|derivative for .*cudnn_rnn_back",
+    "attention-twice": r"derivative for \S*_attention\w*_backward\S* is not implemented",
     "no-derivative": "derivative for .* is not implemented|is not infinitely differentiable"
     "|QR decomposition is not differentiable|derivative of linalg.qr depends on Q"
     "|does not support automatic differentiation for outputs",
@@ -54,7 +56,6 @@ _WORDINGS: dict[Refusal, str] = {
     "|grad hooks should return None|Backward (pre )?hook returned an invalid number",
     "anomaly": "returned nan values in its",
     "cudnn-in-eval-mode": "RNN backward can only be called in training mode",
-    "cudnn-twice": "Double backwards is not supported for CuDNN",
     "after-fork": "autograd's threading in combination with fork",
     "function-instantiated": "Legacy autograd function",
     "function-incomplete": "You must implement .* autograd.Function"

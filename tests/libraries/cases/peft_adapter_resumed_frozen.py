@@ -6,7 +6,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import LlamaConfig, LlamaForCausalLM
 
 KINDS = ("nothing-trainable",)
-HELP = r"is_trainable=True"
+HELP = r"is_trainable=True.*overwrite the config's `inference_mode`"
 
 
 def base():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, operand_of
 from gradexplorer.diagnosis.rule import Mark
@@ -12,6 +13,7 @@ from gradexplorer.model.dataflow import made_at
 from gradexplorer.model.loss_scale import SCALING
 from gradexplorer.model.refusal import Refusal
 from gradexplorer.model.trace import Call, Failure, Leaf, Value
+from gradexplorer.operations import has
 
 
 @dataclass(slots=True)
@@ -73,6 +75,15 @@ def _used_twice(evidence: Evidence, each: BackwardPass) -> Culprit | None:
     return Culprit("a parameter")
 
 
+def _fused_layer(evidence: Evidence, each: BackwardPass, recurrent: bool) -> Culprit | None:
+    """The cure goes around the forward pass, not around the derivative that fails."""
+    layers = (call for call in each.calls if has(call, "sequence"))
+    call = next((call for call in layers if has(call, "recurrent") == recurrent), None)
+    if call is None:
+        return None
+    return Culprit("", next(iter(call.outputs), None), (call, "its forward pass runs here"))
+
+
 _LOCATORS: dict[Refusal, Callable[[Evidence, BackwardPass], Culprit | None]] = {
     "loss-not-scalar": _unreduced_loss,
     "loss-not-real": _unreduced_loss,
@@ -80,4 +91,6 @@ _LOCATORS: dict[Refusal, Callable[[Evidence, BackwardPass], Culprit | None]] = {
     "unfit-seed": _the_loss,
     "scaler-half-weights": _half_weights,
     "ddp-ready-twice": _used_twice,
+    "cudnn-twice": partial(_fused_layer, recurrent=True),
+    "attention-twice": partial(_fused_layer, recurrent=False),
 }

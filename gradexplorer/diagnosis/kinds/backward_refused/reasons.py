@@ -143,6 +143,12 @@ _PASSES: dict[Refusal, Reason] = {
         "A gradient penalty or a Hessian needs one.",
         "Run the forward pass under `torch.backends.cudnn.flags(enabled=False)`.",
     ),
+    "attention-twice": (
+        "torch's fused attention has no second derivative",
+        "A gradient penalty, a Hessian or a meta-gradient needs one.",
+        "Run the forward pass under `with sdpa_kernel(SDPBackend.MATH):`. Import both names from "
+        "`torch.nn.attention`.",
+    ),
     "after-fork": (
         "backward runs in a process that was forked after autograd had started",
         "Autograd's threads do not survive a fork.",

@@ -23,7 +23,7 @@ class LitGPT(pl.LightningModule):
         optimizer = torch.optim.AdamW(self.net.parameters(), lr=2e-2, weight_decay=0.1, betas=(0.9, 0.95))
         warmup = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min(1.0, step / 5))  # culprit
         if self.fixed:
-            return [optimizer], [{"scheduler": warmup, "interval": "step"}]
+            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": warmup, "interval": "step"}}
         return [optimizer], [warmup]  # culprit
 
 
