@@ -22,8 +22,8 @@ import { attachReplay } from "./replay";
 
 const IN_PLAIN_SIGHT: Concealed = { value: false, gradient: false };
 const NOTHING_RECORDED = "There is no graph to draw: no tensor operation was recorded.";
-/** In px, at the usual font size: what the flow view and the details take from the picture. */
-const BESIDE_PICTURE = 655;
+/** In px, at the usual font size: what the flow view takes from the picture. */
+const FLOW_WIDTH = 315;
 
 export class Explorer implements Host {
   readonly root = el("div", "gx-root");
@@ -244,9 +244,8 @@ export class Explorer implements Host {
     this.pictureWidth ??= this.stage.viewport.size()[0];
     const picture = this.pictureWidth;
     const layers = this.step()?.flow.layers.length ?? 0;
-    this.flow.suggest(
-      !this.page.faults && layers > 2 && offsetWidth - BESIDE_PICTURE >= READABLE * picture,
-    );
+    const room = this.stage.element.offsetWidth + this.flow.element.offsetWidth - FLOW_WIDTH;
+    this.flow.suggest(!this.page.faults && layers > 2 && room >= READABLE * picture);
   }
 
   private load(data: StepData): LoadedStep {

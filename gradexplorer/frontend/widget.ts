@@ -4,8 +4,9 @@ import type { PageData, Request } from "./data/schema";
 import type { Transport } from "./data/transport";
 import { el } from "./dom";
 import { Explorer } from "./explorer";
+import { keepKeys } from "./keys";
 
-const EDITING_KEYS = new Set("zyaxv-_");
+const BROWSER_BARS = 130; // px
 
 interface Traits {
   selected: string | null;
@@ -31,16 +32,17 @@ interface Model {
   widget_manager: { get_model(id: string): Promise<{ comm_live?: boolean }> };
 }
 
-/**
- * JupyterLab takes a key on any focused element as a command: "dd" deletes the cell, and Ctrl+Z
- * undoes its code. It gets the keys that run the cell, and the shortcuts that edit nothing.
- */
-function keepFromNotebook(event: KeyboardEvent): void {
-  const key = event.key.toLowerCase();
-  const isShortcut = event.ctrlKey || event.metaKey;
-  const runsCell = key === "enter" && (event.shiftKey || isShortcut);
-  const edits = event.target instanceof HTMLInputElement ? key !== "s" : EDITING_KEYS.has(key);
-  if (!runsCell && (!isShortcut || edits)) event.stopPropagation();
+/** Colab's and VS Code's frames grow with their content, so `100vh` there is no measure of the screen. */
+function measureScreen(root: HTMLElement): void {
+  if (window.self === window.top) return;
+  const height = Math.min(window.outerHeight || Infinity, window.screen.availHeight);
+  root.style.setProperty("--gx-screen", `${height - BROWSER_BARS}px`);
+}
+
+/** A copy of the notebook has the same token but no live widget, so it keeps its still picture. */
+function hideStill(token: string): HTMLElement {
+  const elsewhere = `.jp-OutputArea:not(:has(.gx-live-${token})) *`;
+  return el("style", `gx-live-${token}`, `.gx-still-${token}:not(${elsewhere}) { display: none }`);
 }
 
 /** marimo boxes outputs at 610 px. It draws widgets in a shadow root, so our CSS cannot reach. */
@@ -99,16 +101,19 @@ export async function render({ model, el: output }: { model: Model; el: HTMLElem
     model.save_changes();
   });
 
-  explorer.root.addEventListener("keydown", keepFromNotebook);
+  const listening = new AbortController();
+  keepKeys(explorer.root, listening.signal);
+  measureScreen(explorer.root);
 
-  const hideStill = el("style", "", `.gx-still-${model.get("_token")} { display: none }`);
-  output.append(hideStill, explorer.root);
+  const hider = hideStill(model.get("_token"));
+  output.append(hider, explorer.root);
   const lift = liftOutOfBox(output);
   return () => {
     model.off("msg:custom", onReply);
     model.off("change:selected", onSelected);
     explorer.dispose();
-    hideStill.remove();
+    listening.abort();
+    hider.remove();
     lift?.remove();
   };
 }

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from gradexplorer.model.finding import Report
-from gradexplorer.model.trace import Stats, Step
+from gradexplorer.model.trace import Event, Leaf, Stats, Step
 from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import build, left_out, parameter_boxes
+from gradexplorer.views.graph.gradients import CHANGES, later_changes
 from gradexplorer.views.graph.learning import term_of, units_of, update_of
 
 Row = dict[str, Any]
@@ -59,8 +60,8 @@ _PARAMETER_COLUMNS = {
 
 def nodes_table(report: Report) -> pd.DataFrame:
     rows = [
-        _row(graph, box, box.gradient) | {"in_picture": drawn}
-        for graph in _graphs(report)
+        _row(graph, box, box.gradient, changed) | {"in_picture": drawn}
+        for graph, changed in _graphs(report)
         for drawn, boxes in ((True, graph.boxes), (False, left_out(graph)))
         for box in boxes
     ]
@@ -69,15 +70,16 @@ def nodes_table(report: Report) -> pd.DataFrame:
 
 def parameters_table(report: Report) -> pd.DataFrame:
     rows = [
-        _row(graph, box, box.total or box.gradient)
-        for graph in _graphs(report)
+        _row(graph, box, box.total or box.gradient, changed)
+        for graph, changed in _graphs(report)
         for box in parameter_boxes(graph)
     ]
     return _table(report, rows, _PARAMETER_COLUMNS)
 
 
-def _graphs(report: Report) -> Iterator[StepGraph]:
-    return (build(trace, step, report.findings) for trace in report.traces for step in trace.steps)
+def _graphs(report: Report) -> Iterator[tuple[StepGraph, dict[Leaf, Event]]]:
+    for trace in report.traces:
+        yield from ((build(trace, s, report.findings), later_changes(s)) for s in trace.steps)
 
 
 def _table(report: Report, rows: list[Row], columns: dict[str, str]) -> pd.DataFrame:
@@ -88,13 +90,15 @@ def _table(report: Report, rows: list[Row], columns: dict[str, str]) -> pd.DataF
     )
 
 
-def _row(graph: StepGraph, box: Box, gradient: Stats | None) -> Row:
+def _row(graph: StepGraph, box: Box, gradient: Stats | None, changed: dict[Leaf, Event]) -> Row:
     value, site, backward = box.value, box.site, graph.step.backward
     stats = box.stats
     typed, inner = value or box.leaf, box.call.library_site if box.call else None
     notes = dict.fromkeys(each.note for each in (stats, gradient) if each and each.note)
     if box.stale and gradient:
         notes["the gradient is left from an earlier backward pass"] = None
+    if gradient and box.leaf is not None and box.leaf in changed:
+        notes[f"the gradient is from {CHANGES[changed[box.leaf].kind]}"] = None
     return {
         "rank": graph.trace.rank,
         "step": graph.step.index,

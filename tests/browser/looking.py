@@ -2,6 +2,8 @@
 
 import re
 
+from playwright.sync_api import expect
+
 
 def node(within, name):
     exactly = re.compile(f"^{re.escape(name)}$")
@@ -43,3 +45,24 @@ def is_in_sight(within, card):
         stage[start] <= box[start] and box[start] + box[size] <= stage[start] + stage[size]
         for start, size in (("x", "width"), ("y", "height"))
     )
+
+
+def assert_keys_stay_in(explorer, page, editor):
+    """The explorer is that of `weight.sqrt()`. In a notebook, these keys would change cells."""
+    node(explorer, "weight").click()
+    page.keyboard.press("ArrowDown")
+    expect(chosen(explorer)).to_have_text("root")
+    page.keyboard.type("xddm00")
+    explorer.get_by_role("button", name="Fit").click()
+    page.keyboard.type("xddm00")
+    expect(explorer).to_be_visible()
+
+    editor.click()
+    page.keyboard.press("Control+End")
+    page.keyboard.type("#edited")
+    search = explorer.get_by_label("Search nodes")
+    search.press_sequentially("bias")
+    page.keyboard.press("Control+z")
+    expect(search).not_to_have_value("bias")
+    explorer.locator(".gx-stage").press("Control+z")
+    expect(editor).to_contain_text("#edited")

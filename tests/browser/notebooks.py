@@ -48,6 +48,37 @@ with gx.capture() as run:
         optimizer.step()
 run"""
 
+# Named as peft names them, with every curve that a history can have.
+ADAPTERS = """\
+from collections import OrderedDict
+import torch
+from torch import nn
+import gradexplorer as gx
+
+def named(path, module):
+    for name in reversed(path.split(".")):
+        module = nn.Sequential(OrderedDict({name: module}))
+    return module
+
+torch.manual_seed(0)
+layers = (named("attention.q_lin.lora_A.default", nn.Linear(4, 4)) for _ in range(20))
+model, x = named("base_model.transformer.layer", nn.Sequential(*layers)), torch.randn(32, 4)
+for layer in model.modules():
+    if isinstance(layer, nn.Linear):
+        nn.init.eye_(layer.weight)
+optimizer = torch.optim.Adam(model.parameters(), 1e-2)
+schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
+with gx.capture() as run:
+    for _ in range(12):
+        optimizer.zero_grad()
+        out = model(x)
+        reconstruction_error = (out - x).square().mean()
+        size_of_the_output = out.abs().mean()
+        (reconstruction_error + 0.1 * size_of_the_output).backward()
+        optimizer.step()
+        schedule.step()
+run"""
+
 
 def notebook_of(*cells):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])

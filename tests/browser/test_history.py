@@ -1,6 +1,7 @@
 """The history keeps each trouble through merging, and leads to the step that had it."""
 
 import math
+from itertools import pairwise
 
 import torch
 from playwright.sync_api import expect
@@ -8,6 +9,7 @@ from torch import nn
 
 import gradexplorer as gx
 from tests.browser.looking import is_on_screen
+from tests.browser.notebooks import ADAPTERS
 
 RED, AMBER = [214, 47, 71], [233, 169, 58]
 
@@ -46,7 +48,9 @@ def test_the_first_red_column_opens_the_step_that_went_nan(open_report):
     heat_map.hover()
     for part in page.locator(".gx-kind, .gx-history :is(span, b, button)").all():
         assert is_on_screen(page, part)
-    assert page.locator(".gx-readout").evaluate("line => line.scrollWidth <= line.clientWidth")
+    assert page.locator(".gx-history-readout").evaluate(
+        "line => line.scrollWidth <= line.clientWidth"
+    )
 
 
 def test_each_of_a_gans_losses_has_a_curve_and_only_a_real_gap_is_amber(open_report):
@@ -68,3 +72,20 @@ def test_each_of_a_gans_losses_has_a_curve_and_only_a_real_gap_is_amber(open_rep
         "maker": [4],
         "spare": list(range(6)),
     }
+
+
+def test_labels_keep_the_layers_number_and_never_overprint(open_report):
+    namespace = {}
+    exec(ADAPTERS, namespace)
+    page = open_report(namespace["run"])
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 2000})
+        blocks = page.locator(".gx-row-labels .gx-label > :first-child")
+        assert blocks.all_inner_texts() == [f"layer.{index}" for index in range(0, 20, 3)]
+        assert all(is_on_screen(page, block) for block in blocks.all())
+        texts = ".gx-loss-axis > *, .gx-row-labels .gx-label, .gx-history-readout, .gx-history-key"
+        boxes = [text.bounding_box() for text in page.locator(texts).all()]
+        assert all(a["y"] + a["height"] <= b["y"] + 1 for a, b in pairwise(boxes))
+
+    page.get_by_label("Figure to plot").select_option("learning rate")
+    expect(page.locator(".gx-loss-axis").last).to_contain_text("0.01")

@@ -94,3 +94,21 @@ def test_the_report_in_firefox(firefox, steep, tmp_path):
     firefox.find_element(By.XPATH, "//*[@class='gx-details-name' and .='bias']")
     means = firefox.find_elements(By.CSS_SELECTOR, '.gx-details [data-figure="mean"] td')
     assert [mean.text for mean in means] == ["3", "6"]
+
+
+MOUNT = """async ([esm, css, state]) => {
+    document.head.appendChild(document.createElement("style")).textContent = css;
+    const { default: widget } = await import(URL.createObjectURL(new Blob([esm], { type: "text/javascript" })));
+    const model = { get: (name) => state[name], on() {}, widget_manager: { get_model: () => ({}) } };
+    await widget.render({ model, el: document.body });
+    return document.querySelector(".gx-main").offsetHeight;
+}"""  # noqa: E501
+
+
+def test_a_frame_that_grows_with_its_content_gets_a_picture_of_full_height(page, steep):
+    """As Colab's does, from no height at all."""
+    widget = steep.widget()
+    state = {"_page": widget._page, "_token": "token", "selected": widget.selected}
+    page.set_content('<!doctype html><iframe srcdoc="<!doctype html>" width="1200" height="30">')
+    plain, framed = (f.evaluate(MOUNT, [widget._esm, widget._css, state]) for f in page.frames)
+    assert framed >= 0.85 * plain

@@ -1,9 +1,10 @@
 """The explorer in a real JupyterLab. Starting a kernel is slow, so each test is a whole visit."""
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.looking import chosen, figures, fill_of, is_in_sight, node
-from tests.browser.notebooks import HEALTHY, SEVERED, STEEP, TRAINING
+from tests.browser.looking import assert_keys_stay_in, chosen, figures, fill_of, is_in_sight, node
+from tests.browser.notebooks import ADAPTERS, HEALTHY, SEVERED, STEEP, TRAINING
 
 
 def in_kernel(page, code):
@@ -65,25 +66,6 @@ def test_two_explorers_at_work(lab):
     expect(chosen(deep)).to_have_text("model.3.0.weight")
     assert in_kernel(page, "print(explorer.selected == ids['model.3.0.weight'])") == "True"
 
-    # Keys belong to the explorer, not to the notebook, where they would change cells.
-    node(steep, "weight").click()
-    page.keyboard.press("ArrowDown")
-    expect(chosen(steep)).to_have_text("root")
-    page.keyboard.type("dd")
-    steep.get_by_role("button", name="Fit").click()
-    page.keyboard.type("dd")
-    expect(page.locator(".jp-CodeCell .gx-root")).to_have_count(2)
-
-    # Nor does Ctrl+Z undo the user's code, from the search box or from the picture.
-    editor = page.locator(".jp-CodeCell .cm-content").nth(1)
-    editor.click()
-    page.keyboard.type("#edited")
-    steep.get_by_label("Search nodes").press_sequentially("bias")
-    page.keyboard.press("Control+z")
-    expect(steep.get_by_label("Search nodes")).not_to_have_value("bias")
-    steep.locator(".gx-stage").press("Control+z")
-    expect(editor).to_contain_text("#edited")
-
     # The wheel scrolls the notebook, and zooms only with Ctrl.
     picture = steep.locator(".gx-canvas > svg")
     steep.locator(".gx-stage").hover()
@@ -120,11 +102,6 @@ def test_a_failing_backward_shows_the_explorer_and_outlives_its_kernel(lab):
     expect(node(page, "hidden")).to_have_attribute("data-health", "none")
     expect(page.locator(".jp-OutputArea")).to_contain_text("does not require grad")
     assert is_in_sight(page, page.locator(".gx-culprit"))
-
-    # After a look at the picture, Shift+Enter still runs the cell.
-    node(page, "hidden").click()
-    page.keyboard.press("Shift+Enter")
-    expect(page.locator(".gx-place").first).to_have_text("Cell 2, line 7")
 
     page.evaluate(
         """async () => {
@@ -164,3 +141,44 @@ def test_the_checks_unfold_in_columns_under_the_styles_of_the_notebook(lab):
 
     toggle.click()
     expect(checks).to_be_hidden()
+
+
+@pytest.mark.parametrize("app", ["lab", "notebook"])
+def test_keys_belong_to_the_explorer(lab, app):
+    page = lab("import torch\nimport gradexplorer as gx", STEEP, app=app)
+    editor = page.locator(".jp-CodeCell .cm-content").nth(1)
+    assert_keys_stay_in(page.locator(".gx-root"), page, editor)
+    expect(page.locator(".jp-CodeCell")).to_have_count(2)
+    expect(page.locator(".jp-Dialog")).to_have_count(0)
+
+    # After a look at the picture, Shift+Enter still runs the cell.
+    node(page, "weight").click()
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".gx-place").first).to_have_text("Cell 3, line 4")
+
+
+def test_a_copy_of_the_notebook_shows_its_outputs_beside_the_original(lab):
+    page = lab(SEVERED)
+    expect(page.locator(".gx-root")).to_be_visible()
+    page.evaluate(
+        """async () => {
+            const { context } = jupyterapp.shell.currentWidget;
+            await context.save();
+            const { path } = await jupyterapp.serviceManager.contents.copy(context.path, "");
+            const options = { mode: "split-right" };
+            await jupyterapp.commands.execute("docmanager:open", { path, options });
+        }"""
+    )
+    expect(page.locator(".jp-NotebookPanel")).to_have_count(2)
+    original, copy = (
+        page.locator(".jp-NotebookPanel").filter(**{has: page.locator(".gx-root")})
+        for has in ("has", "has_not")
+    )
+    expect(copy.get_by_alt_text("The autograd graph")).to_be_visible()
+    expect(original.get_by_alt_text("The autograd graph")).to_be_hidden()
+
+
+def test_with_its_history_open_it_fits_the_window(lab):
+    page = lab(ADAPTERS)
+    expect(page.locator(".gx-history")).to_be_visible()
+    assert page.locator(".gx-root").bounding_box()["height"] <= page.viewport_size["height"]

@@ -11,7 +11,15 @@ import time
 from playwright.sync_api import expect
 
 from tests.browser.conftest import PATIENCE, REPOSITORY
-from tests.browser.looking import chosen, figures, fill_of, go_to, is_in_sight, node
+from tests.browser.looking import (
+    assert_keys_stay_in,
+    chosen,
+    figures,
+    fill_of,
+    go_to,
+    is_in_sight,
+    node,
+)
 
 NOTEBOOK = """\
 import marimo
@@ -112,6 +120,10 @@ def test_the_editor(page, tmp_path):
         expect(chosen(severed)).to_have_text("_bias")
         go_to(severed, "hidden")
         expect(chosen(severed)).to_have_text("hidden")
+
+        go_to(steep, "weight")
+        assert_keys_stay_in(steep, page, page.locator(".cm-content", has_text="weight.sqrt()"))
+        expect(page.locator(".gx-root")).to_have_count(2)
 
 
 def test_the_app(page, tmp_path):

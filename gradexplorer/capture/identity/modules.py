@@ -167,8 +167,13 @@ class ModuleNames:
         return next((name for name in names if not name.startswith("_")), "")
 
     def _adopt(self, root: nn.Module, path: str, owner: Owner, placement: Any) -> None:
-        queue, seen, named = [(root, path, placement)], {id(root)}, set()
-        for module, path, placement in queue:
+        """Depth first, so that what is shared has the name that `named_parameters` gives it."""
+        pending, seen, named = [(root, path, placement)], set(), set()
+        while pending:
+            module, path, placement = pending.pop()
+            if id(module) in seen:
+                continue
+            seen.add(id(module))
             if placement != "stray":
                 placement = _placement_within(module, placement)
             self._known[id(module)] = KnownModule(weakref.ref(module), path, owner, placement)
@@ -188,10 +193,10 @@ class ModuleNames:
             if vars(module).get("track_running_stats"):
                 self._statistics[path or owner.name] = internals.buffers_of(module)
             wrapped = internals.WRAPPED_AS.get(type(module).__name__)
-            for name, child in internals.children_of(module).items():
-                if child is not None and id(child) not in seen:
-                    seen.add(id(child))
-                    queue.append((child, path if name == wrapped else _join(path, name), placement))
+            for name, child in reversed(internals.children_of(module).items()):
+                if child is not None:
+                    inner = path if name == wrapped else _join(path, name)
+                    pending.append((child, inner, placement))
 
     def _adopt_derived(self, module: nn.Module, path: str, owner: Owner) -> None:
         """`self.w = nn.Parameter(...).to(device)` registers nothing, yet makes a parameter.

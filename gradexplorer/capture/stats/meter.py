@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.stats import expanded, on_device, on_host
+from gradexplorer.capture.stats import expanded, on_device, on_host, sparse
 from gradexplorer.capture.stats.pieces import pieces_of
 from gradexplorer.capture.torch_api import devices, internals
 from gradexplorer.model.trace import SAMPLE_SIZE, Stats
@@ -133,7 +133,10 @@ class Meter:
         """Reads each stored element once: laid out in full, the tensor might not fit in memory."""
         core = expanded.core_of(tensor)
         stats = self._measure(core)
-        finish = partial(expanded.scale_up, stats, core.shape, tensor.shape)
+        return self._then(stats, partial(expanded.scale_up, stats, core.shape, tensor.shape))
+
+    def _then(self, stats: Stats, finish: Callable[[], None]) -> Stats:
+        """Once the figures are there."""
         if stats.measured:
             self._host.settle()
             finish()
@@ -154,8 +157,11 @@ class Meter:
             # Not detach(), which would repeat torch's warning that these layouts are in beta.
             with torch.no_grad():
                 values = internals.stored_values(tensor)
-            note = "all parts of a nested" if tensor.is_nested else "stored elements of a sparse"
-            return self._measure_part(values, f"{note} tensor")
+            if tensor.is_nested:
+                return self._measure_part(values, "all parts of a nested tensor")
+            stats = self._measure(values)
+            stats.note = sparse.NOTE
+            return self._then(stats, partial(sparse.add_zeros, stats, tensor.numel(), self.full))
         if tensor.is_quantized:
             return self._measure_part(tensor.dequantize(), "dequantised")
         if internals.wraps_other_tensors(tensor):

@@ -45,17 +45,29 @@ class Blame:
 class Gains:
     """`counts` picks the hops that matter: the loss's own slope says nothing of the model."""
 
-    def __init__(self, each: BackwardPass, counts: Callable[[Hop], bool]) -> None:
+    def __init__(
+        self, each: BackwardPass, counts: Callable[[Hop], bool], by_layers: bool = False
+    ) -> None:
+        """`by_layers`: a leaf's main way is through the model, even if a penalty gives more."""
         runs = Counter(node.call.site for node in each.backward.flows if node.call is not None)
         self._strongest: dict[Node | None, tuple[float, Hop | None, Node]] = {}
         self._totals: dict[Node | None, float] = {}
+        self.penalised: set[Leaf] = set()
         # The lines of the products between each node and the loss, or None inside the model.
         products: dict[Node, frozenset[Site | None] | None] = {}
         for node, flow in each.backward.flows.items():
             call, met = node.call, _products_with(node, products.get(node, frozenset()))
             received = math.hypot(*(gradient.norm for gradient in flow.incoming if gradient))
             for following, gradient in sent_by(each.backward, node) if received else ():
-                if gradient.norm > self._strongest.get(following, (0.0,))[0]:
+                rival = self.norm_at(following)
+                if (
+                    by_layers
+                    and following.leaf
+                    and (met is None) != (products.get(following, met) is None)
+                ):
+                    rival = 0.0 if met is None else math.inf
+                    self.penalised.add(following.leaf)
+                if gradient.norm > rival:
                     decades = math.log10(gradient.norm) - math.log10(received)
                     hop = call and Hop(
                         node, call, following, decades, runs[call.site] >= _LOOP, met is None
@@ -69,6 +81,10 @@ class Gains:
 
     def total(self, leaf: Leaf) -> float:
         return self.at(leaf.node)
+
+    def norm_at(self, node: Node | None) -> float:
+        """Of what arrived by the main way."""
+        return self._strongest.get(node, (0.0,))[0]
 
     def at(self, node: Node | None) -> float:
         return self._totals.get(node, 0.0)

@@ -36,14 +36,23 @@ def check(evidence: Evidence) -> Iterator[Fault]:
         loss = (scalar_of(each.backward.roots[0].stats) or 0.0) / each.backward.scale
         # A negative loss is a score to maximise, and at its worst when close to 0.
         loss = max(-loss, 1.0) if loss < 0 else loss
-        tiny = [leaf for leaf, norm in norms.items() if norm < _TINY * loss and leaf not in judged]
+        fresh = [leaf for leaf in norms if leaf not in judged]
         judged.update(norms)
-        if tiny and _SOLVED < loss < math.inf:
-            gains, first_layers = Gains(each, _counts), _first_layers(each)
+        if not (fresh and _SOLVED < loss < math.inf):
+            continue
+        gains = Gains(each, _counts, by_layers=True)
+        if tiny := [x for x in fresh if _from_data(each, gains, x) < _TINY * loss]:
+            first_layers = _first_layers(each)
             victims = [x for x in tiny if x in first_layers and gains.total(x) < _DECADES]
             for group in gains.by_cause(sorted(victims, key=gains.total), _DECADES):
                 if not _is_made_up_for(evidence, each, gains, group[0]):
                     yield from _fading(each, gains, group)
+
+
+def _from_data(each: BackwardPass, gains: Gains, leaf: Leaf) -> float:
+    """The norm of its gradient, without what a penalty on the weights adds."""
+    whole = each.backward.arrived[leaf].norm
+    return gains.norm_at(leaf.node) if leaf in gains.penalised else whole
 
 
 def _is_made_up_for(evidence: Evidence, each: BackwardPass, gains: Gains, leaf: Leaf) -> bool:
@@ -92,7 +101,8 @@ def _fading(each: BackwardPass, gains: Gains, victims: list[Leaf]) -> Iterator[F
             str(culprit),
             reason,
             f"the gradient of {names_of([worst])} has a norm of "
-            f"{number(arrived[worst].norm)}{against}",
+            f"{number(_from_data(each, gains, worst))}{against}",
+            "a penalty on the weights adds the rest" if worst in gains.penalised else "",
         ),
         cure,
         (call.site, "the gradient shrinks most here"),

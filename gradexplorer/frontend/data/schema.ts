@@ -226,6 +226,7 @@ export interface ParameterRow {
   valueNorm: Figure | null;
   gradNorm: Figure | null;
   stale: boolean;
+  before: string;
   zeroShare: number | null;
 }
 
@@ -249,6 +250,7 @@ export interface LayerData {
   box: string;
   group?: string;
   name: string;
+  run: number | null;
   health: Health;
   groups: string[];
   weights: string[];

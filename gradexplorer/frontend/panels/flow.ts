@@ -3,6 +3,7 @@
 import type { Figure, FlowData, LayerData } from "../data/schema";
 import { button, type Child, el, fill, moved } from "../dom";
 import { count, HEALTH_WORDS, short } from "../format";
+import { type Label, labelElement, labelsOf } from "./labels";
 
 interface Measure {
   title: string;
@@ -17,7 +18,9 @@ type Axis = [low: number, high: number];
 const MEASURES: Measure[] = [
   {
     title: "gradient",
-    meaning: "The norm of its weights' gradient. The tick is that of the gradient at its output.",
+    meaning:
+      "The norm of its weights' gradient, or of one run's part in it. " +
+      "The tick is that of the gradient at its output.",
     bar: (layer) => layer.gradient,
     tick: (layer) => layer.arriving,
   },
@@ -83,9 +86,9 @@ export class Flow {
       ({ bar }, index) => index === 0 || layers.some((layer) => bar(layer) !== null),
     );
     const columns = this.measures.map((measure) => ({ measure, axis: axisOf(measure, layers) }));
-    const labels = labelsOf(layers.map(({ name }) => name));
+    const labels = rowLabels(layers);
     const rows = layers.map((layer, index) => {
-      const label = el("span", "", el("bdi", "", labels[index]));
+      const label = labelElement(labels[index] ?? ["", ""]);
       const cells = columns.map(({ measure, axis }) => cell(layer, measure, axis));
       const row = el("div", "gx-flow-row", label, ...cells);
       row.dataset.health = layer.health;
@@ -131,7 +134,7 @@ export class Flow {
     });
     const sampled = total > layers.length && `${count(layers.length)} of ${count(total)} layers`;
     const facts = [...figures, sampled].filter(Boolean).join("\u00a0· ");
-    fill(this.readout, el("b", "", layer?.name), el("span", "", facts));
+    fill(this.readout, el("b", "", layer?.name, runOf(layer)), el("span", "", facts));
   }
 }
 
@@ -177,26 +180,19 @@ function cell(layer: LayerData, { bar, tick }: Measure, [low, high]: Axis): HTML
 }
 
 /** Where the rows are too thin for a name each, they are labelled by block, such as "h.3". */
-function labelsOf(names: string[]): string[] {
-  const prefix = sharedPrefix(names);
-  const every = Math.ceil(names.length / MOST_LABELS);
-  let previous = { block: "", row: -Infinity };
-  return names.map((whole, row) => {
-    const name = whole.slice(prefix);
-    const block = name.match(/(?<=^|\.)([^.]+\.)?\d+(?=\.)/)?.[0] ?? name;
-    if (every === 1) return name;
-    if (row - previous.row < every || block === previous.block) return "";
-    previous = { block, row };
-    return block;
+function rowLabels(layers: LayerData[]): Label[] {
+  const every = Math.ceil(layers.length / MOST_LABELS);
+  let previous = { text: "", row: -Infinity };
+  return labelsOf(layers.map(({ name }) => name)).map(([block, rest], row) => {
+    const turn = runOf(layers[row]);
+    const label: Label = every > 1 && block ? [block + turn, ""] : [block, rest + turn];
+    if (every > 1 && (row - previous.row < every || label.join() === previous.text))
+      return ["", ""];
+    previous = { text: label.join(), row };
+    return label;
   });
 }
 
-/** The length of the dotted path that all the names start with. */
-function sharedPrefix(names: string[]): number {
-  let prefix = names[0]?.replace(/[^.]*$/, "") ?? "";
-  // A bare number is no name.
-  const serves = (name: string) =>
-    name.startsWith(prefix) && !/^\d+$/.test(name.slice(prefix.length));
-  while (prefix && !names.every(serves)) prefix = prefix.replace(/[^.]*\.$/, "");
-  return prefix.length;
+function runOf(layer: LayerData | undefined): string {
+  return layer && layer.run !== null ? `\u00a0#${count(layer.run)}` : "";
 }

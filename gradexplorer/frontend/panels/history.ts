@@ -1,8 +1,9 @@
 /** The whole run: the loss curve over a layer-by-step heat map of gradient norms. */
 
 import type { HistoryData, LossData, RankData } from "../data/schema";
-import { button, el, svg } from "../dom";
+import { button, el, fill, svg } from "../dom";
 import { count, dot, HEALTH_WORDS, short } from "../format";
+import { labelElement, labelsOf } from "./labels";
 
 type Kept = RankData["steps"][number];
 type Cell = HistoryData["norms"][number][number];
@@ -19,7 +20,8 @@ const TROUBLE_COLOURS = {
   idle: "#8a94a630",
 };
 const TROUBLE_WORDS = { ...HEALTH_WORDS, idle: "not trained" };
-const SHORTEST_LABELLED_ROW = 1.05; // em
+const SHORTEST_LABELLED_ROW = 0.95; // em
+const MAP_HEIGHT = 8; // em
 
 function trouble(norm: Cell): Trouble | null {
   if (typeof norm !== "number") return norm === "-inf" ? "inf" : norm;
@@ -39,14 +41,14 @@ export function history(data: HistoryData, kept: Kept[], open: (key: string) => 
   const columns = data.periods.length;
   const columnOf = (step: number) => data.periods.findIndex(([, last]) => step <= last);
   const [low, high] = range(data.norms.flat().filter((n): n is number => isNumber(n) && n > 0));
-  const rowHeight = Math.max(0.4, Math.min(1.5, 14 / data.names.length));
+  const rowHeight = Math.min(1.5, MAP_HEIGHT / data.names.length);
   const map = heatMap(data, low, high);
   map.style.height = `${rowHeight * data.names.length}em`;
 
   const hint = "Gradient norm by layer and step. Click to open the nearest kept step.";
-  const readout = el("span", "gx-readout", hint);
-  const curves = [...data.losses, ...data.curves];
-  const plot = el("div", "gx-plot", ...curves.map(lossCurve), map);
+  const readout = el("span", "gx-history-readout", hint);
+  const [figureAxis, figureCurve] = chosenFigure(data.curves);
+  const plot = el("div", "gx-plot", ...data.losses.map(lossCurve), figureCurve, map);
   const columnAt = ({ clientX }: MouseEvent) => {
     const { left, width } = plot.getBoundingClientRect();
     return Math.max(0, Math.min(columns - 1, Math.floor(((clientX - left) / width) * columns)));
@@ -79,12 +81,38 @@ export function history(data: HistoryData, kept: Kept[], open: (key: string) => 
   const ends = [data.periods[0]?.[0], data.periods.at(-1)?.[1]].map((n) => `step ${count(n ?? 0)}`);
   return el(
     "div",
-    curves.length > 1 ? "gx-history gx-several-losses" : "gx-history",
-    el("div", "", ...curves.map(lossAxis), rowLabels(data.names, rowHeight)),
+    data.losses.length > 1 || figureCurve ? "gx-history gx-several-losses" : "gx-history",
+    el(
+      "div",
+      "",
+      ...data.losses.map((loss) => lossAxis(loss)),
+      figureAxis,
+      rowLabels(data.names, rowHeight),
+    ),
     el("div", "", plot, el("div", "gx-ends", el("span", "", ends[0]), el("span", "", ends[1]))),
     readout,
     el("div", "gx-history-key", key(data, low, high), el("span", "", "Kept in full", ...buttons)),
   );
+}
+
+/** The figures of learning take turns in one row, so that the history stays short. */
+function chosenFigure(curves: LossData[]): [axis?: HTMLElement, curve?: HTMLElement] {
+  if (curves.length === 0) return [];
+  const [axis, plot] = [el("div"), el("div")];
+  const choice = el("select", "", ...curves.map((curve) => el("option", "", titleOf(curve))));
+  choice.setAttribute("aria-label", "Figure to plot");
+  const show = () => {
+    const curve = curves[choice.selectedIndex];
+    if (!curve) return;
+    fill(axis, lossAxis(curve, curves.length > 1 ? choice : undefined));
+    fill(plot, lossCurve(curve));
+  };
+  choice.addEventListener("change", () => {
+    show();
+    choice.focus();
+  });
+  show();
+  return [axis, plot];
 }
 
 function heatMap(data: HistoryData, low: number, high: number): HTMLCanvasElement {
@@ -134,27 +162,26 @@ function isLogarithmic(low: number, high: number): boolean {
   return low > 0 && high / low > 50;
 }
 
-function lossAxis({ name, values: loss }: LossData): HTMLElement {
-  const [low, high] = range(loss.filter(isNumber));
+function titleOf({ name, values }: LossData): string {
+  return isLogarithmic(...range(values.filter(isNumber))) ? `${name} (log)` : name;
+}
+
+function lossAxis(curve: LossData, title: HTMLElement = el("b", "", titleOf(curve))): HTMLElement {
+  const [low, high] = range(curve.values.filter(isNumber));
   const end = (number: number) => el("span", "", Number.isFinite(number) && short(number, 3));
-  const title = el("b", "", isLogarithmic(low, high) ? `${name} (log)` : name);
+  title.title = curve.name;
   return el("div", "gx-loss-axis", end(high), title, end(low));
 }
 
 function rowLabels(names: string[], rowHeight: number): HTMLElement {
   const every = Math.ceil(SHORTEST_LABELLED_ROW / rowHeight);
-  const labels = names
-    .filter((_, row) => row % every === 0)
-    .map((name) => {
-      const label = el(
-        "div",
-        "",
-        el("span", "", el("bdi", "", name.length > 26 ? `…${name.slice(-25)}` : name)),
-      );
-      label.style.height = `${rowHeight * every}em`;
-      label.title = name;
-      return label;
-    });
+  const labels = labelsOf(names).flatMap((text, row) => {
+    if (row % every) return [];
+    const label = el("div", "", labelElement(text));
+    label.style.height = `${rowHeight * Math.min(every, names.length - row)}em`;
+    label.title = names[row] ?? "";
+    return label;
+  });
   return el("div", every > 1 ? "gx-row-labels gx-sparse" : "gx-row-labels", ...labels);
 }
 

@@ -22,8 +22,8 @@ function size(figure: Figure | null): number {
 const shown = (figure: Figure | null) => (figure === null ? "–" : short(figure));
 
 /** A figure of `.grad` that this step's backward had no part in says so. */
-function dated(row: ParameterRow, figure: string): Child {
-  if (!row.stale) return figure;
+function dated(row: ParameterRow, figure: string, note = ""): Child {
+  if (!row.stale) return el("span", "", figure, note && el("span", "gx-muted", ` ${note}`));
   const element = el("span", "gx-muted", `old: ${figure}`);
   element.title = "No gradient arrived in this step. An earlier backward pass left this one.";
   return element;
@@ -41,7 +41,7 @@ const HEADINGS: Heading[] = [
   {
     title: "Grad norm",
     key: (row) => size(row.stale ? null : row.gradNorm),
-    cell: (row) => dated(row, shown(row.gradNorm)),
+    cell: (row) => dated(row, shown(row.gradNorm), row.before),
     gradient: true,
   },
   {

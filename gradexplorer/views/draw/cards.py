@@ -161,11 +161,12 @@ def group_heading(group: Group) -> tuple[str, str]:
     if group.kind == "expression":
         label = printable(group.label)
         return (label if len(label) <= _LONGEST else f"{label[: _LONGEST - 1]}…"), ""
+    runs = "–".join(dict.fromkeys(f"{run:,}" for run in (*group.runs[:1], *group.runs[-1:])))
     if group.kind != "range":
-        return clipped(group.label), clipped(group.detail)
+        return clipped(group.label), f"#{runs}" if runs else clipped(group.detail)
     if group.label == group.detail:
         if group.repeats > 1:
-            return f"{clipped(group.label)} × {group.repeats:,}", ""
+            return f"{clipped(group.label)} × {group.repeats:,}", f"#{runs}" if runs else ""
         return f"{clipped(group.label, 20).lstrip('…')} …", ""
     dots = (end + 1 for end, character in enumerate(group.detail) if character == ".")
     shared = max((end for end in dots if group.label.startswith(group.detail[:end])), default=0)

@@ -28,7 +28,7 @@ def edge_hints(scene: Scene) -> dict[Edge, Attributes]:
         if len(edges) > _WIDEST_ROW:
             for edge in edges[1::2]:
                 hints[edge] = {"minlen": "2"}
-    # Cards come inputs first, so these are the edges of stubs and of loops between groups.
+    # Cards come inputs first, so these are the edges of stubs.
     return hints | {e: {} for e in scene.edges if position[e.source] >= position[e.target]}
 
 

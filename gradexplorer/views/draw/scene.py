@@ -95,9 +95,11 @@ def _drop_shared_parameters(scene: Scene) -> None:
         edge
         for edge in scene.edges
         if scene.cards[edge.source].kind == "group"
-        and all(box.leaf and box.leaf.is_parameter for box in edge.carries)
+        and all(box.is_parameter for box in edge.carries)
     ]
     _shorten(scene, shared)
+    for edge in shared:  # those that are left would pass for the group's output
+        edge.label = edge.label or "weights"
 
 
 def _thin_out_hubs(scene: Scene, large: bool) -> None:

@@ -43,10 +43,10 @@ def worst(healths: Iterable[Health]) -> Health:
 def same_expression(one: Site | None, other: Site | None) -> bool:
     if one is None or other is None:
         return one is other
-    return _span(one) == _span(other)
+    return span_of(one) == span_of(other)
 
 
-def _span(site: Site) -> tuple[object, ...]:
+def span_of(site: Site) -> tuple[object, ...]:
     return site.filename, site.lineno, site.col, site.end_lineno, site.end_col
 
 
@@ -81,7 +81,8 @@ class Link:
     slot: int | None = None  # its index in target.node.next, if autograd has this edge
     cut: Cut | None = None
     inferred: bool = False
-    health: Health = "untracked"  # of the gradient that it carried
+    gradient: Stats | None = None  # that it carried
+    health: Health = "untracked"  # of that
     blamed: bool = False  # a cut that a finding holds against the program
 
 
@@ -107,6 +108,7 @@ class Box:
     cut_by: Cut | None = None  # the cut that keeps the gradient from it
     origin: bool = False  # its ill health starts here
     inert: bool = False  # plain finite data, made from nothing that requires grad
+    is_penalty: bool = False  # it only adds a function of the weights to the loss
     landmark: Landmark | None = None
     change: Change | None = None
     is_cause: bool = False  # two runs first differ here
@@ -122,6 +124,10 @@ class Box:
     @property
     def gradient(self) -> Stats | None:
         return self.gradients[self.output] if self.gradients else None
+
+    @property
+    def is_parameter(self) -> bool:
+        return self.leaf is not None and self.leaf.is_parameter
 
     @property
     def spoilt_elsewhere(self) -> bool:

@@ -14,6 +14,7 @@ from gradexplorer.views.graph.boxes import Box, Key, Link, StepGraph, key_of
 from gradexplorer.views.graph.faults import mark_faults, place_finding
 from gradexplorer.views.graph.gradients import measure, spread
 from gradexplorer.views.graph.landmarks import add_landmarks
+from gradexplorer.views.graph.penalties import mark_penalties
 
 
 def step_key(trace: Trace, step: Step) -> str:
@@ -49,6 +50,7 @@ def build(trace: Trace, step: Step, findings: Sequence[Finding]) -> StepGraph:
     graph = StepGraph(trace, step, key, boxes, links, root_boxes, walk.index)
     measure(graph, boxes)
     spread(graph)
+    mark_penalties(boxes)
     graph.findings = {index: place_finding(graph, findings[index]) for index in anchors}
     mark_faults(graph)
     add_landmarks(graph)
@@ -126,8 +128,12 @@ def _new_box(key: Key, step: Step) -> Box:
 
 
 def _in_running_order(boxes: list[Box]) -> list[Box]:
-    """Sorts by time, with each box that has no input just before its first use."""
-    rank = {box: (box.call.time if box.call else 0, place, 1) for place, box in enumerate(boxes)}
+    """Sorts by time. A box comes after its inputs, or if it has none just before its first use."""
+    rank: dict[Box, tuple[int, int, int]] = {}
+    for place, box in enumerate(boxes):
+        # A write to a view renews the nodes of its siblings, which keep their earlier calls.
+        fed = (rank[link.source][0] for link in box.inputs if link.source in rank)
+        rank[box] = max(box.call.time if box.call else 0, *fed, 0), place, 1
     end = max((time for time, _, _ in rank.values()), default=0) + 1
     for place, box in enumerate(boxes):
         if not box.inputs:

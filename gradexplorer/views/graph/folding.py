@@ -8,15 +8,13 @@ open groups.
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import groupby
 
-from gradexplorer.model.trace import Call, Scope, Site
 from gradexplorer.views.graph.boxes import (
-    LONGEST_EXPRESSION,
     Box,
     PlacedFinding,
     StepGraph,
     badness,
-    same_expression,
 )
 from gradexplorer.views.graph.groups import (
     TINY,
@@ -24,12 +22,15 @@ from gradexplorer.views.graph.groups import (
     Group,
     Item,
     Opened,
+    boxes_in,
+    bulk_of,
     is_bulky,
     outer_first,
-    output_of,
     representative_of,
 )
-from gradexplorer.views.graph.ranges import ROWS, condense, height, ranged
+from gradexplorer.views.graph.nesting import nested
+from gradexplorer.views.graph.outputs import choose_outputs
+from gradexplorer.views.graph.ranges import ROWS, condense, height, lift_inputs, ranged
 
 UNFOLDED = 20  # a graph of this many boxes opens unfolded, but for modules that do not fit
 SMALL = 40  # one of this many needs no ranges
@@ -43,7 +44,7 @@ _COMFORTABLE = 36  # beyond the culprit's groups, others open only up to this ma
 class Folding:
     def __init__(self, graph: StepGraph) -> None:
         self.graph = graph
-        self.top = _Nesting(graph).top
+        self.top = nested(graph)
         self.groups: dict[str, Group] = {}  # outer before inner
         self.parent: dict[Item, Group] = {}
         self._tidy()
@@ -54,12 +55,18 @@ class Folding:
             group.children = [item for child in group.children for item in _simplified(child)]
             _dissolve_lone_call(group)
         _dissolve_outer_functions(self.top)
+        holders = [self.top]
+        for group in holders:
+            group.children = _with_penalties_joined(group.children)
+            holders += [c for c in group.children if isinstance(c, Group) and c.kind != "penalty"]
         self._count()
         if self._shows_whole_model and not self._opens_unfolded:
             condense(self.top, roots, ROWS - _BANNER_ROWS * bool(self._faults))
         for group in outer_first(self.top):
             if len(self.graph.boxes) > SMALL:
                 group.children = ranged(group.children, roots)
+        for group in outer_first(self.top):
+            lift_inputs(group)
         self._count()
         for number, group in enumerate(outer_first(self.top)[1:]):
             group.id = f"{self.graph.key}g{number}"
@@ -69,14 +76,14 @@ class Folding:
     def _count(self) -> None:
         for group in reversed(outer_first(self.top)):
             group.size = sum(c.size if isinstance(c, Group) else 1 for c in group.children)
+            group.bulk = 1 if group.kind == "penalty" else sum(map(bulk_of, group.children))
 
     def _sum_up(self) -> None:
-        order = {box: (bool(box.inputs), place) for place, box in enumerate(self.graph.boxes)}
         for group in reversed(outer_first(self.top)):
             self.parent.update(dict.fromkeys(group.children, group))
             candidates = map(representative_of, reversed(group.children))
             group.representative = max(candidates, key=_urgency, default=None)
-            group.output = max(map(output_of, group.children), key=order.__getitem__, default=None)
+        choose_outputs(self.top, self.graph)
 
     @property
     def _faults(self) -> list[PlacedFinding]:
@@ -133,8 +140,8 @@ class Folding:
         """A group that is most of the graph says nothing while it is folded."""
         while True:
             items = self.visible(opened)
-            largest = max((i for i in items if isinstance(i, Group)), key=_size, default=None)
-            if largest is None or largest.size * 2 < self.top.size:
+            largest = max((i for i in items if isinstance(i, Group)), key=bulk_of, default=None)
+            if largest is None or largest.bulk * 2 < self.top.bulk:
                 return self.consistent(opened)
             if len(items) + len(largest.children) > _COMFORTABLE or is_bulky(largest):
                 return self.consistent(opened)
@@ -185,10 +192,6 @@ def _depth(graph: StepGraph) -> int:
     return max(depths.values(), default=0)
 
 
-def _size(group: Group) -> int:
-    return group.size
-
-
 def _urgency(box: Box) -> tuple[int, bool]:
     return badness(box.health), box.origin
 
@@ -229,70 +232,20 @@ def _dissolve_outer_functions(top: Group) -> None:
         top.children[position : position + 1] = groups[0].children
 
 
-def _expression_label(site: Site) -> str:
-    text = " ".join(site.expression.split())
-    return f"{site.callee}(…)" if site.callee and len(text) > LONGEST_EXPRESSION else text
+def _with_penalties_joined(children: list[Item]) -> list[Item]:
+    joined: list[Item] = []
+    for is_penalty, items in groupby(children, _is_penalty):
+        run = list(items)
+        boxes = [box for item in run for box in boxes_in(item)] if is_penalty else []
+        if len(boxes) > TINY:
+            joined.append(Group("penalty", boxes[-1].name or "penalty", "on the weights", run))
+        else:
+            joined += run
+    return joined
 
 
-class _Nesting:
-    """Files boxes under their scopes, in running order."""
+def _is_penalty(item: Item) -> bool:
+    def only_serves_one(box: Box) -> bool:
+        return not box.inputs and bool(box.uses) and all(use.target.is_penalty for use in box.uses)
 
-    def __init__(self, graph: StepGraph) -> None:
-        self.top = Group("function", "")
-        self._scopes: dict[Scope, Group] = {}
-        self._calls: dict[Call, Group] = {}
-        self._expressions: dict[Group, tuple[Site, Group]] = {}
-        unused: list[Item] = []
-        for box in graph.boxes:
-            if box.leaf and not box.uses and not box.inputs and box not in graph.roots:
-                unused.append(box)
-            else:
-                self._home(box).children.append(box)
-        if unused:
-            self.top.children.append(Group("unused", "not in the graph", "", unused))
-
-    def _home(self, box: Box) -> Group:
-        # Parameters, buffers and nameless constants sit beside the operation that first uses them.
-        parameter = box.leaf is not None and box.leaf.is_parameter
-        if not box.inputs and box.uses and (parameter or not box.name.isidentifier()):
-            calls = [link.target.call for link in box.uses if link.target.call]
-            first = min(calls, key=lambda call: call.time, default=None)
-            scope = first.scope if first else None
-            if box.call and scope and box.call.scope is scope.parent and not parameter:
-                return self._scope(box.call.scope)  # an argument, made just outside the module
-            return self._beside(first) if first else self.top
-        if box.call is None:
-            return self.top
-        if box.call not in self._calls:
-            self._calls[box.call] = Group("call", box.call.op)
-            self._beside(box.call).children.append(self._calls[box.call])
-        return self._calls[box.call]
-
-    def _beside(self, call: Call) -> Group:
-        return self._expression(self._scope(call.scope), call.scope, call.site, call.via)
-
-    def _expression(self, home: Group, scope: Scope | None, site: Site | None, via: str) -> Group:
-        """Gathers all that one expression of the user's sets going, such as `dist.sample()`."""
-        if site is None or (scope and same_expression(site, scope.site)):
-            return home  # this scope is itself inside that expression
-        earlier, group = self._expressions.get(home, (None, None))
-        if group is None or not same_expression(earlier, site):
-            group = Group("expression", _expression_label(site) or via or "…")
-            home.children.append(group)
-            self._expressions[home] = site, group
-        return group
-
-    def _scope(self, scope: Scope | None) -> Group:
-        missing = []
-        while scope and scope not in self._scopes:
-            missing.append(scope)
-            scope = scope.parent
-        group = self._scopes[scope] if scope else self.top
-        for inner in reversed(missing):
-            label = inner.name if inner.kind == "module" else f"{inner.name}()"
-            detail = "" if inner.type_name == inner.name else inner.type_name
-            self._scopes[inner] = Group(inner.kind, label, detail)
-            home = self._expression(group, inner.parent, inner.site, "")
-            home.children.append(self._scopes[inner])
-            group = self._scopes[inner]
-        return group
+    return all(box.is_penalty or only_serves_one(box) for box in boxes_in(item))

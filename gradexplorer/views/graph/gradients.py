@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from gradexplorer.model.trace import Event, Flow, Leaf, Node, Stats, Step, health_of
+from collections.abc import Container
+
+from gradexplorer.model.trace import Event, EventKind, Flow, Leaf, Node, Stats, Step, health_of
 from gradexplorer.views.graph.boxes import Box, Reason, StepGraph, badness, worst
+
+# A gradient is measured as backward leaves it.
+CHANGES: dict[EventKind, str] = {"clip": "before clipping", "assign": "before a change by hand"}
 
 
 def measure(graph: StepGraph, boxes: list[Box]) -> None:
@@ -41,7 +46,8 @@ def spread(graph: StepGraph) -> None:
         if link.slot is not None and link.target.node:
             flow = _flow(graph.step, link.target.node)
             if flow and link.slot < len(flow.outgoing):
-                link.health = health_of(flow.outgoing[link.slot])
+                link.gradient = flow.outgoing[link.slot]
+                link.health = health_of(link.gradient)
             else:
                 link.health = "unknown" if link.target.health == "unknown" else "none"
     for box in graph.boxes:
@@ -62,9 +68,18 @@ def spread(graph: StepGraph) -> None:
 
 def clearings(step: Step) -> dict[Leaf, Event]:
     """For each leaf, the event that first cleared the gradient which this step gave it."""
+    return _first_after_backward(step, ("clear",))
+
+
+def later_changes(step: Step) -> dict[Leaf, Event]:
+    """For each leaf whose `.grad` the program went on to change, the first event that did."""
+    return _first_after_backward(step, CHANGES)
+
+
+def _first_after_backward(step: Step, kinds: Container[EventKind]) -> dict[Leaf, Event]:
     found: dict[Leaf, Event] = {}
     for event in step.events:
-        if event.kind == "clear" and step.backward and event.time > step.backward.event.time:
+        if event.kind in kinds and step.backward and event.time > step.backward.event.time:
             for leaf in event.leaves:
                 found.setdefault(leaf, event)
     return found

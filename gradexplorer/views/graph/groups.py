@@ -10,20 +10,23 @@ from gradexplorer.views.graph.boxes import Box
 
 TINY = 4  # boxes
 UNNAMED = ("call", "expression")
+GroupKind = Literal["module", "function", "expression", "call", "range", "penalty", "unused"]
 
 
 @dataclass(slots=True, eq=False)
 class Group:
-    kind: Literal["module", "function", "expression", "call", "range", "unused"]
+    kind: GroupKind
     label: str
     detail: str = ""
     children: list[Item] = field(default_factory=list)
     id: str = ""
     size: int = 0  # the boxes inside, at any depth
+    bulk: int = 0  # likewise, but a penalty on the weights counts as one
+    runs: range = range(0)  # which runs it holds of a module that ran more than once
     repeats: int = 1  # of a range: how often the module or function that names it ran
     # The worst box inside; among equals, where the fault starts, or the last.
     representative: Box | None = None
-    output: Box | None = None  # the last box that it computes
+    output: Box | None = None  # what it hands on towards the loss
 
 
 Item = Box | Group
@@ -55,7 +58,12 @@ def boxes_in(item: Item) -> Iterator[Box]:
 def is_bulky(group: Group) -> bool:
     """Open, an LSTM is wider than the screen, and idle parameters push the graph aside."""
     weights = sum(isinstance(child, Box) and child.leaf is not None for child in group.children)
-    return (group.kind == "module" and weights >= TINY) or (group.kind == "unused" and weights > 1)
+    is_aside = group.kind == "penalty" or (group.kind == "unused" and weights > 1)
+    return is_aside or (group.kind == "module" and weights >= TINY)
+
+
+def bulk_of(item: Item) -> int:
+    return item.bulk if isinstance(item, Group) else 1
 
 
 def outer_first(top: Group) -> list[Group]:

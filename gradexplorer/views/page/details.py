@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from gradexplorer.model.trace import Backward, Node, Scalar, Stats
+from gradexplorer.model.trace import Backward, Event, Node, Scalar, Stats
 from gradexplorer.views.draw.cards import group_crumb, group_heading
 from gradexplorer.views.graph.boxes import Box, Landmark, Link, Reason, StepGraph
-from gradexplorer.views.graph.gradients import clearings
+from gradexplorer.views.graph.gradients import CHANGES, clearings, later_changes
 from gradexplorer.views.graph.groups import Group, boxes_in, output_of, representative_of
 from gradexplorer.views.graph.learning import learning_remarks
 from gradexplorer.views.numbers import bytes_text, plural, shape_text, short
@@ -50,6 +50,7 @@ class Details:
         self._from_explore = graph.trace.source == "explore"
         self._step, self._backward = graph.step, graph.step.backward
         self._cleared = clearings(graph.step)
+        self._changed = later_changes(graph.step)
         self._calls = set(graph.step.calls)
 
     def of(self, box: Box, groups: list[Group] | None) -> BoxData:
@@ -127,6 +128,9 @@ class Details:
         if clearing and box.gradient:
             where = f" ({place(clearing.site)})" if clearing.site else ""
             remarks.append(f"Its `.grad` was cleared after backward{where}.")
+        if (change := self._changed.get(box.leaf) if box.leaf else None) and box.gradient:
+            where = f" ({place(change.site)})" if change.site else ""
+            remarks.append(f"These figures are from {CHANGES[change.kind]}{where}.")
         return [*remarks, *learning_remarks(box, self._step)]
 
 
@@ -165,8 +169,9 @@ def _saved(node: Node) -> list[SavedTensor]:
 def group_data(group: Group, parent: Group) -> GroupData:
     heading, detail = group_heading(group)
     boxes, output, worst = list(boxes_in(group)), output_of(group), representative_of(group)
-    weights = sum(math.prod(box.shape or ()) for box in boxes if box.leaf and box.leaf.is_parameter)
-    facts = detail, plural(group.size, "node"), plural(weights, "weight") if weights else ""
+    weights = sum(math.prod(box.shape or ()) for box in boxes if box.is_parameter)
+    kind = group.detail if group.kind == "module" and group.runs else ""
+    facts = kind, detail, plural(group.size, "node"), plural(weights, "weight") if weights else ""
     data: GroupData = {
         "label": group.label if group.kind == "module" else heading,
         "crumb": group_crumb(group, parent),
@@ -186,7 +191,7 @@ def neighbour(box: Box, link: Link | None = None) -> Neighbour:
     return data
 
 
-def parameter_row(box: Box) -> ParameterRow:
+def parameter_row(box: Box, change: Event | None) -> ParameterRow:
     gradient = box.total or box.gradient
     zeros = gradient.zeros / gradient.count if gradient and gradient.zeros and gradient.count else 0
     return {
@@ -199,6 +204,7 @@ def parameter_row(box: Box) -> ParameterRow:
         "valueNorm": joint_norm([box.stats]),
         "gradNorm": joint_norm([gradient]),
         "stale": box.stale,
+        "before": CHANGES[change.kind] if change and gradient else "",
         "zeroShare": zeros if gradient and gradient.zeros is not None else None,
     }
 

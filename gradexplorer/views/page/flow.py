@@ -33,12 +33,11 @@ def _layer(layer: Layer, folding: Folding) -> LayerData:
     data: LayerData = {
         "box": output.id,
         "name": layer.name,
+        "run": layer.run,
         "health": layer.health,
         "groups": [group.id for group in folding.around(output)],
         "weights": [box.id for box in layer.weights],
-        "gradient": joint_norm(
-            box.total if box.spoilt_elsewhere else box.gradient for box in layer.weights
-        ),
+        "gradient": joint_norm(layer.gradients),
         "arriving": joint_norm([output.gradient]),
         "activation": joint_norm([output.stats], over=math.sqrt(elements or 1)),
         "update": _update(layer, folding.graph.step),

@@ -130,6 +130,7 @@ class ParameterRow(TypedDict):
     valueNorm: Figure | None
     gradNorm: Figure | None
     stale: bool  # the gradient's figures are those of an earlier backward pass
+    before: str  # what the program then did to `.grad`, such as "before clipping", or ""
     zeroShare: float | None
 
 
@@ -161,10 +162,11 @@ class Match(Target):
 
 class LayerData(Target):
     name: str
+    run: int | None  # which of its runs, if it has several
     health: Health
     groups: list[str]  # around it
     weights: list[str]  # their boxes
-    gradient: Figure | None  # the norm over its weights
+    gradient: Figure | None  # the norm over its weights, of what this run gave them
     arriving: Figure | None  # the norm of the gradient at its output
     activation: Figure | None  # the root mean square of its output
     update: Figure | None  # the norm of the optimizer's change to its weights, over theirs

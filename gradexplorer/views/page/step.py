@@ -12,6 +12,7 @@ from gradexplorer.views.draw.scene import Scene, folded
 from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import left_out, parameter_boxes
 from gradexplorer.views.graph.folding import Folding
+from gradexplorer.views.graph.gradients import later_changes
 from gradexplorer.views.graph.groups import Group, Item, Opened, output_of, representative_of
 from gradexplorer.views.page.details import Details, group_data, parameter_row
 from gradexplorer.views.page.flow import flow_data
@@ -71,7 +72,7 @@ class StepView:
 
     def data(self) -> StepData:
         graph, initial, unfolded = self.graph, self.folding.initial, self.folding.unfolded
-        parameters = self._parameters
+        parameters, changed = self._parameters, later_changes(graph.step)
         boxes = {box.id: box for box in (*(graph.boxes if self._whole else ()), *parameters)}
         return {
             "key": graph.key,
@@ -80,7 +81,10 @@ class StepView:
             "start": graph.start.id if graph.start else None,
             "counts": dict(Counter(box.health for box in graph.boxes)),
             "changes": None,
-            "parameters": [parameter_row(box) for box in parameters],
+            "parameters": [
+                parameter_row(box, changed.get(box.leaf) if box.leaf else None)
+                for box in parameters
+            ],
             "matches": self._matches,
             "flow": self._flow,
             "picture": self.picture(self.folding.initial),

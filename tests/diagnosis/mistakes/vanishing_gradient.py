@@ -31,3 +31,10 @@ def encoder_behind_a_long_recurrence(fixed):
 def product_of_probabilities(fixed):
     chances = mlp()(torch.randn(30, 4)).sigmoid()
     (-chances.log().sum() if fixed else 1 - chances.prod()).backward()  # at fault
+
+
+def hidden_by_a_penalty_on_the_weights(fixed):
+    depth = 2 if fixed else 11
+    model = nn.Sequential(*(m for _ in range(depth) for m in (nn.Linear(4, 4), nn.Sigmoid())))
+    error = model(batch()).square().mean()  # at fault
+    (error + 1e-4 * sum(p.pow(2).sum() for p in model.parameters())).backward()
