@@ -74,8 +74,11 @@ def load(path: str | os.PathLike[str], *more_paths: str | os.PathLike[str]) -> R
 
     paths = [found for given in (path, *more_paths) for found in _with_ranks(Path(given))]
     reports = [storage.read(found) for found in paths]
+    is_old = not all(report.verdict.checks for report in reports)
+    if len(reports) == 1 and not is_old:  # it was judged on more than its file holds
+        return Run(reports[0])
     report = reports[0] if len(reports) == 1 else merge_ranks(reports)
-    return Run(judged(report.traces, report.findings, not all(r.verdict.checks for r in reports)))
+    return Run(judged(report.traces, report.findings, is_old))
 
 
 def compare(before: Run, after: Run, *, rtol: float | None = None) -> Comparison:

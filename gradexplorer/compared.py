@@ -63,9 +63,11 @@ class Comparison:
         if not self._contrast.same:
             raise AssertionError(str(self))
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write `.html`, `.svg` or `.png`, and return the path written."""
+    def save(self, path: str | os.PathLike[str], data: bool = False) -> Path:
+        """Write `.html`, `.svg` or `.png`, and return the path written. See `Run.save`."""
+        from gradexplorer.comparison import contrast
         from gradexplorer.files import write_atomically
+        from gradexplorer.storage import fit_to_send
         from gradexplorer.views import export
 
         target = Path(path)
@@ -74,7 +76,9 @@ class Comparison:
                 f"Cannot save {target.name!r}: the name must end in one of {', '.join(SUFFIXES)}. "
                 "To compare the runs again later, save each of them as .json."
             )
-        write_atomically(target, getattr(export, target.suffix.lower()[1:])(self._contrast))
+        own = self._contrast
+        shown = contrast(fit_to_send(own.before, data), fit_to_send(own.after, data), own.rtol)
+        write_atomically(target, getattr(export, target.suffix.lower()[1:])(shown))
         return target
 
     def __repr__(self) -> str:

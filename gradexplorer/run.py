@@ -82,12 +82,14 @@ class Run:
         if self.verdict != "healthy":
             raise AssertionError(str(self))
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str], data: bool = False) -> Path:
         """Write `.html`, `.svg`, `.png` or `.json`, and return the path written.
 
-        One rank of a distributed run writes `name.rank1.json` for `name.json`.
+        The file holds no comments, strings, folders or others' error messages, and unless `data`
+        is true no elements of inputs or labels. One rank writes `name.rank1.json` for `name.json`.
         """
         from gradexplorer.files import write_atomically
+        from gradexplorer.storage import fit_to_send
 
         target, traces = Path(path), self._report.traces
         if target.suffix.lower() not in _WRITERS:
@@ -99,7 +101,7 @@ class Run:
             mark = f".rank{traces[0].rank}"
             target = target.with_stem(target.stem.removesuffix(mark) + mark)
         encode = getattr(importlib.import_module(f"gradexplorer.{module}"), function)
-        write_atomically(target, encode(self._report))
+        write_atomically(target, encode(fit_to_send(self._report, data)))
         return target
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ from gradexplorer.capture.learning.updates import Updates
 from gradexplorer.capture.ranks import note_rank
 from gradexplorer.capture.source.frames import Stack
 from gradexplorer.capture.stats.meter import Meter
-from gradexplorer.model.trace import Leaf, Step, Trace
+from gradexplorer.model.trace import Leaf, Remnant, Step, Trace
 
 _SWEEP_EVERY = _REST_AFTER = 16  # steps
 
@@ -73,12 +73,24 @@ class StepCloser:
                 self._tensors.leaves.rest(leaf)
 
     def measure_final_state(self, step: Step) -> None:
-        """No forward pass shows the last update, and none in training uses running statistics."""
+        """No forward pass shows the last update, the last `.grad`, or what buffers hold."""
         self._updates.after_writes(step)
+        measure, remnants = self._meter.measure, list[Remnant]()
         for tensor, leaf in self._tensors.leaves.alive():
             if leaf.updates or (leaf.is_parameter and leaf.trainable and leaf.passes):
-                leaf.final = self._meter.measure(tensor)
-        buffers = [(name, self._meter.measure(b)) for name, b in self._names.running_statistics()]
+                leaf.final = measure(tensor)
+            # A frozen weight that was only read has been measured at its use.
+            if leaf.final or (leaf.is_parameter and (not leaf.used or self._trace.watched)):
+                remnants.append(Remnant("weight", leaf.final or measure(tensor), leaf))
+            if tensor.requires_grad or tensor.grad is not None:
+                grad = None if tensor.grad is None else measure(tensor.grad)
+                remnants.append(Remnant("grad", grad, leaf))
+        buffers = {name: measure(buffer) for name, buffer in self._names.buffers().items()}
+        remnants += [Remnant("buffer", stats, name=name) for name, stats in buffers.items()]
         self._meter.flush()
-        spoilt = (name for name, stats in buffers if stats.non_finite)
-        self._trace.spoilt_statistics = list(dict.fromkeys(spoilt))
+        self._trace.remnants = remnants
+        self._trace.spoilt_statistics = [
+            layer
+            for layer, names in self._names.running_statistics().items()
+            if any(buffers[name].non_finite for name in names)
+        ]

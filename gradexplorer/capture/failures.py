@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from traceback import walk_tb
 from types import TracebackType
 
 from gradexplorer.capture.gaps import message_of
-from gradexplorer.capture.source.authors import author_of_code
+from gradexplorer.capture.source.authors import author_of, author_of_code
 from gradexplorer.capture.source.sites import Sites
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.torch_api import frame_names
 from gradexplorer.capture.torch_api.errors import failure_of
 from gradexplorer.model.trace import Call, Failure, Site, Value
+
+_OUR_FRAMES = 2  # the mode's and its relay's
 
 
 class Failures:
@@ -26,6 +30,8 @@ class Failures:
         inner = self._line_of(error.__traceback__)
         if inner and site and (inner.filename, inner.lineno) != (site.filename, site.lineno):
             failure.inner_site = inner
+        beyond_ours = list(walk_tb(error.__traceback__))[_OUR_FRAMES:]
+        failure.by_torch = not beyond_ours or _is_torchs(error)
         self._latest = id(error), failure
         return failure
 
@@ -40,7 +46,7 @@ class Failures:
             failure = latest[1]
         else:
             failure = failure_of(error, self._log.time + 1, self._line_of(error.__traceback__))
-            failure.value = self.refused
+            failure.value, failure.by_torch = self.refused, _is_torchs(error)
         if self._asserting is not None and self._meter.device_failed:
             failure.call, failure.site = self._asserting, self._asserting.site
         return failure
@@ -53,3 +59,10 @@ class Failures:
                 site = self._sites.line(code, traceback.tb_lineno)
             traceback = traceback.tb_next
         return site
+
+
+def _is_torchs(error: BaseException) -> bool:
+    """Not one that torch only hands on, from the system or from a DataLoader's worker."""
+    codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)][-1:]
+    own = (code for code in codes if code.co_qualname != frame_names.RERAISE)
+    return not isinstance(error, OSError) and any(author_of(c.co_filename) == "torch" for c in own)

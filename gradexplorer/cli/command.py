@@ -66,6 +66,11 @@ def _parser() -> argparse.ArgumentParser:
         f"(default: {_DEFAULT_STEM}.html and .json, or one .json for each rank under torchrun)",
     )
     parser.add_argument(
+        "--data",
+        action="store_true",
+        help="also write the elements of inputs and labels into the files",
+    )
+    parser.add_argument(
         "--compare",
         nargs=2,
         metavar=("BEFORE", "AFTER"),
@@ -90,7 +95,7 @@ def _open_records() -> NoReturn:
         _compare_records(parser, flags, flags.records)
     _refuse_capture_flags(parser, flags)
     outputs = _checked_outputs(flags.output or [f"{_DEFAULT_STEM}.html"])
-    sys.exit(_deliver(_load(*flags.records), outputs, sys.stdout, flags.fail_on_findings))
+    sys.exit(_deliver(_load(*flags.records), outputs, sys.stdout, flags))
 
 
 def _compare_records(
@@ -109,7 +114,7 @@ def _compare_records(
         _refuse(str(error))
     _say(contrast_text.render(comparison._contrast, _shows_colour(sys.stdout)), sys.stdout)
     failed = flags.fail_on_findings and not comparison._contrast.same
-    sys.exit(_write(comparison, outputs, sys.stdout) or int(failed))
+    sys.exit(_write(comparison, outputs, sys.stdout, flags.data) or int(failed))
 
 
 def _refuse_capture_flags(parser: argparse.ArgumentParser, flags: argparse.Namespace) -> None:
@@ -137,7 +142,7 @@ def _record_program(target: str, arguments: list[str], flags: argparse.Namespace
     def report(run: gx.Run) -> int:
         launch.flush_output()
         with launch.apart_from_program(own_path):
-            return _deliver(run, outputs, stream, flags.fail_on_findings)
+            return _deliver(run, outputs, stream, flags)
 
     with contextlib.ExitStack() as afterwards:
         run, ending = _capture(program, capture_options(flags), report, afterwards)
@@ -231,23 +236,23 @@ def _checked_outputs(names: list[str], suffixes: tuple[str, ...] = _SUFFIXES) ->
     return [Path(name).absolute() for name in names]
 
 
-def _deliver(run: gx.Run, outputs: list[Path], stream: TextIO, fail_on_findings: bool) -> int:
+def _deliver(run: gx.Run, outputs: list[Path], stream: TextIO, flags: argparse.Namespace) -> int:
     """Print the findings, write the files and return an exit status."""
     _say(text.render(run._report, _shows_colour(stream)).rstrip("\n"), stream)
-    failed = fail_on_findings and any(f.severity != "note" for f in run.findings)
-    return _write(run, outputs, stream) or int(failed)
+    failed = flags.fail_on_findings and any(f.severity != "note" for f in run.findings)
+    return _write(run, outputs, stream, flags.data) or int(failed)
 
 
 def _shows_colour(stream: TextIO) -> bool:
     return not stream.closed and stream.isatty() and not os.environ.get("NO_COLOR")
 
 
-def _write(result: gx.Run | gx.Comparison, outputs: list[Path], stream: TextIO) -> int:
+def _write(result: gx.Run | gx.Comparison, outputs: list[Path], stream: TextIO, data: bool) -> int:
     status = 0
     # Records first: drawing is slower, and can be done later from a record.
     for output in sorted(outputs, key=lambda output: output.suffix.lower() != ".json"):
         try:
-            _say(f"gradexplorer: wrote {result.save(output)}", stream)
+            _say(f"gradexplorer: wrote {result.save(output, data)}", stream)
         except KeyboardInterrupt as interrupt:
             _say(f"gradexplorer: interrupted while writing {output}", stream)
             launch.end_with(interrupt)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gradexplorer.comparison.align import Alignment
 from gradexplorer.comparison.causes import Cause
 from gradexplorer.comparison.figures import gap_between, gradient_gap
 from gradexplorer.comparison.ledger import GROWTH, Ledger
 from gradexplorer.comparison.side import Side
-from gradexplorer.comparison.suspects import site_left_by
+from gradexplorer.comparison.suspects import library_call_before, site_left_by
 from gradexplorer.model.contrast import Gap, StepPair
 from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import has
@@ -69,6 +69,8 @@ class Backward:
         if old.requires_grad != new.requires_grad:
             blame = self._cut(new if old.requires_grad else old) or blame
         blame = self._blame[new] = blame or self._explain(old, new, gap)
+        if old.requires_grad != new.requires_grad and new in self._after.roots:
+            return blame  # one of the passes cannot even start
         if new.leaf is None or new.leaf not in self._aligned.leaves.old:
             asked = self._after.backward.inputs if self._after.backward else ()
             return blame if new in asked else 0
@@ -85,7 +87,7 @@ class Backward:
         same_order = before.gradient_in_order(was) and after.gradient_in_order(now)
         gap = gradient_gap(was, now, self._ledger.allowed(noise), same_order)
         if gap and gap.differs and was and now and self._is_rounding(old, new, gap):
-            return replace(gap, differs=False, factor=None)
+            return Gap(gap.error, False, gap.in_order)
         return gap
 
     def _is_rounding(self, old: Value, new: Value, gap: Gap) -> bool:
@@ -110,7 +112,11 @@ class Backward:
             and not gap.factor
         ):
             return True
-        if gap.factor or any(self._ledger.blame.get(value) for value in (new, *outputs)):
+        if (
+            self._ledger.is_lenient
+            or gap.factor
+            or any(self._ledger.blame.get(value) for value in (new, *outputs))
+        ):
             return False
         if not all(call in self._aligned.calls and call not in self._pair.edited for call in uses):
             return False
@@ -229,7 +235,8 @@ class Backward:
         site = origin.cut.site if origin.cut else None
         if self._after.maker(origin.outputs[0]):
             cause = Cause("cut", self._pair, aligned.calls.old.get(origin), origin)
-            cause.sites = None, site
+            other = library_call_before(aligned, origin)
+            cause.sites = other.site if other else None, site
         else:
             cause = Cause("cut", self._pair, origin, aligned.calls.new.get(origin))
             cause.sites = site, None if cause.new else site_left_by(aligned, origin)

@@ -27,6 +27,7 @@ Reason = Literal[
     # Backward
     "no-backward",  # in one of the runs
     "cut",
+    "create-graph",  # in one of the runs
     "frozen",
     "derivative",
     "hook",
@@ -35,6 +36,8 @@ Reason = Literal[
     # After it
     "update",
     "drift",  # weights that differ although no update was seen to
+    "losses",  # of steps that were not both kept
+    "state",  # a buffer, a copy of the weights or `.grad`, at the end
 ]
 VOIDING: tuple[Reason, ...] = ("weights", "input", "draws")
 
@@ -51,6 +54,8 @@ class Cause:
     sites: tuple[Site | None, Site | None] = (None, None)  # where the calls do not tell
     detail: str = ""  # what differs, where that is not a tensor
     leaves: list[Leaf] = field(default_factory=list)  # that it is about
+    names: list[str] = field(default_factory=list)  # of the tensors that the runs leave otherwise
+    parted: tuple[int, float, float] | None = None  # the first step with other losses, and those
     repeats: int = 0  # at the same lines, in other modules or iterations
     matters: bool = False  # it reaches a result
     followers: int = 0  # later values that differ because of it
@@ -76,6 +81,7 @@ class Causes:
         elif (known := self.found[self._bits[key]]).pair is cause.pair:
             known.repeats += 1
             known.leaves += cause.leaves
+            known.names += cause.names
         return 1 << self._bits[key]
 
     def among(self, blame: int) -> Iterator[Cause]:

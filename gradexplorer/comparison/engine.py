@@ -35,7 +35,16 @@ def contrast(before: Report, after: Report, rtol: float | None) -> Contrast:
     remarks = (*blind, *summary.of_runs(before, after), *summary.remarks(compared[0]))
     same = not (differences or blind or fixed or introduced)
     return Contrast(
-        before, after, pairs, differences, tuple(fixed), tuple(introduced), headline, remarks, same
+        before,
+        after,
+        pairs,
+        differences,
+        tuple(fixed),
+        tuple(introduced),
+        headline,
+        remarks,
+        same,
+        rtol,
     )
 
 

@@ -6,7 +6,9 @@ import math
 from collections.abc import Hashable, Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gradexplorer.model.checksum import checksum_of
 from gradexplorer.model.contrast import Gap
 from gradexplorer.model.trace import Stats
 
@@ -15,6 +17,8 @@ _TOLERANCES = {"bfloat16": 4e-2, "float16": 5e-3, "float32": 5e-5, "float64": 1e
 _REAL_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
 _FLOAT8_TOLERANCE = 0.25
 _MASK = -1e4  # the mildest fill that stands in for -inf
+_ENOUGH_SEEN = 3  # elements of the sample, each as far off as the worst, to estimate from
+_OVERSHOOT = 3  # of the wary estimate
 _SLACK = 1e-10  # for each element: `stats=False` sums the squares of a whole tensor in float32
 
 
@@ -47,7 +51,12 @@ def gap_between(
     error = _error(before, after, in_order, 1.0)
     if error <= allowed:
         return Gap(error, False, in_order or after.count == 1)
-    return Gap(error, True, in_order, _factor(before, after, in_order, min(allowed, error / 8)))
+    factor = _factor(before, after, in_order, min(allowed, error / 8))
+    if not math.isfinite(error):
+        return Gap(error, True, in_order, factor)
+    least = _least_error(before, after, in_order)
+    about = _likely_error(before, after, error) if in_order else None
+    return Gap(error, True, in_order, factor, about and max(about, least), least)
 
 
 def gradient_gap(
@@ -57,6 +66,14 @@ def gradient_gap(
     if (before is None) != (after is None):
         return Gap(math.inf, True, True)
     return gap_between(before, after, allowed, same_order)
+
+
+def share_of_noise(before: Stats | None, after: Stats | None) -> float:
+    """Of the sampled elements: those so small that the error is much of their size."""
+    if not (before and after and 0 < len(before.sample) == len(after.sample)):
+        return 0.0
+    old, new = np.asarray(before.sample, np.float64), np.asarray(after.sample, np.float64)
+    return float(np.mean(~np.isclose(old, new, rtol=0.1, atol=0, equal_nan=True)))
 
 
 def _counts(stats: Stats) -> tuple[int, ...]:
@@ -91,10 +108,48 @@ def _error(before: Stats, after: Stats, in_order: bool, factor: float) -> float:
         errors.append(_sample_error(before, after, factor, size))
         if new_low <= _MASK and abs(new_high) < -new_low / 100 and factor == 1:
             errors.append(_error_beside_mask(before, after, new_low / 2))
-        if before.checksum is not None and after.checksum is not None:
+    if in_order and not (before.whole and after.whole):
+        old, new = checksum_of(before), checksum_of(after)
+        if old is not None and new is not None:
             # Halved, since a single projection can overshoot.
-            errors.append(abs(before.checksum * factor - after.checksum) / size / 2)
+            errors.append(abs(old * factor - new) / size / 2)
     return max(errors)
+
+
+def _least_error(before: Stats, after: Stats, in_order: bool) -> float:
+    """What the figures prove: none of them can move by more than the norm of the difference."""
+    moves = [before.norm - after.norm]
+    if before.mean is not None and after.mean is not None:
+        moves.append((before.mean - after.mean) * math.sqrt(after.count))
+        moves += [
+            (before.min or 0.0) - (after.min or 0.0),
+            (before.max or 0.0) - (after.max or 0.0),
+        ]
+    if in_order and 0 < len(before.sample) == len(after.sample):
+        moves.append(math.hypot(*_offsets(before, after)))
+    return max(map(abs, moves)) / max(before.norm, after.norm)
+
+
+def _likely_error(before: Stats, after: Stats, wary: float) -> float | None:
+    """From the sample, unless that has missed where the difference lies."""
+    if not 0 < len(before.sample) == len(after.sample):
+        return None
+    size = max(before.norm, after.norm)
+    squares = np.square(_offsets(before, after) / size)
+    sampled = math.sqrt(squares.sum() * after.count / len(after.sample))
+    is_spread = squares.sum() >= _ENOUGH_SEEN * squares.max(initial=0.0)
+    if after.whole or (is_spread and sampled >= wary / _OVERSHOOT):
+        return sampled
+    # Where elements only became zeros, or ceased to be, their norm is what the whole has lost.
+    lost = math.sqrt(abs((before.norm / size) ** 2 - (after.norm / size) ** 2))
+    return lost if before.zeros != after.zeros and sampled < lost / 100 else None
+
+
+def _offsets(before: Stats, after: Stats) -> NDArray[np.float64]:
+    old, new = np.asarray(before.sample, np.float64), np.asarray(after.sample, np.float64)
+    finite = np.isfinite(old) & np.isfinite(new)
+    offsets: NDArray[np.float64] = old[finite] - new[finite]
+    return offsets
 
 
 def _error_beside_mask(before: Stats, after: Stats, floor: float) -> float:

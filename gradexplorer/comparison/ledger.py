@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from gradexplorer.comparison.causes import Causes
 from gradexplorer.model.contrast import Gap
 from gradexplorer.model.trace import Call, Leaf, Value
@@ -21,14 +19,14 @@ class Ledger:
         self.blamed_calls: dict[Call, int] = {}  # those that a cause was chosen from
         self.noise: dict[Value, float] = {}  # the error in one that does not differ
         self.gradient_noise: dict[Leaf, float] = {}  # the largest in any step so far
-        self.update_noise: dict[Leaf, float] = {}
+        self.update_noise: dict[Leaf, float] = {}  # summed over the updates so far
         # Causes whose effects sank below the tolerance without being undone, and may rise again.
         self.lingering = 0
-        self.unseen_steps = 0  # those before this one that were not compared
+        self.stretch = 1.0  # the steps so far, over those of them that were compared
 
     def allowed(self, noise: float) -> float:
-        """The error that rounding explains, given that in the operands."""
-        return max(self.rtol, GROWTH * noise)
+        """The error that rounding explains, given that in the operands. A user's word is final."""
+        return self.rtol if self.is_lenient else max(self.rtol, GROWTH * noise)
 
     def fades(self, blame: int, gap: Gap) -> None:
         """A tensor agrees although what it was computed from did not."""
@@ -39,6 +37,8 @@ class Ledger:
         return self.noise_in(value.leaf) if value.leaf else self.noise.get(value, 0.0)
 
     def noise_in(self, leaf: Leaf) -> float:
-        """Weights gather the errors of their updates, also in steps that were not kept."""
-        seen = max(self.gradient_noise.get(leaf, 0.0), self.update_noise.get(leaf, 0.0))
-        return max(seen, self.rtol / GROWTH) * math.sqrt(1 + self.unseen_steps)
+        """Weights gather the errors of their updates, at the pace that was seen."""
+        noise = self.gradient_noise.get(leaf, 0.0)
+        if leaf not in self.update_noise:
+            return noise
+        return max(self.update_noise[leaf] * self.stretch, min(noise, self.rtol))

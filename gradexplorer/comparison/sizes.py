@@ -9,6 +9,8 @@ from gradexplorer.diagnosis.words import counted, names_of, number, trouble
 from gradexplorer.model.contrast import Gap
 from gradexplorer.model.trace import Stats, scalar_of
 
+_WORTH_QUOTING = 1e-6  # a lower bound that is smaller says nothing
+
 
 def times(factor: float) -> str:
     """Such as "4 times" or "1/4 of"."""
@@ -40,8 +42,16 @@ def by_how_much(gap: Gap | None, old: Stats | None, new: Stats | None) -> str:
         return "is no longer all zeros" if new.norm else "is now all zeros"
     if gap.in_order and gap.error > 1e-3 and _same_spread(old, new):
         return "holds the same numbers in other places"
-    share = f"{gap.error:.0%}" if gap.error >= 0.01 else f"{100 * gap.error:.2g}%"
-    return f"differs by {'about' if gap.in_order else 'at least'} {share}"
+    if gap.about is not None:
+        return f"differs by about {percent(gap.about)}"
+    least = f"by at least {percent(gap.size)}" if gap.size >= _WORTH_QUOTING else ""
+    is_sampled = gap.in_order and len(old.sample) and len(new.sample)
+    parts = "in a few of its elements" if is_sampled else "", least
+    return f"differs {', '.join(filter(None, parts))}".strip()
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
 def two_numbers(old: float, new: float) -> tuple[str, str]:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from gradexplorer.comparison.findings import faults_of, stopped_short
 from gradexplorer.comparison.traces import TraceComparison
-from gradexplorer.diagnosis.words import capital, code, counted
+from gradexplorer.diagnosis.words import capital, code, counted, listing
 from gradexplorer.model.contrast import Difference
 from gradexplorer.model.finding import Finding, Report
 from gradexplorer.model.trace import Trace
 
+_ALL_NOISE = 0.5  # an error that only passes where the gradient's terms cancel
 _FAULTS = {
     "graph-cut": "cut",
     "non-finite-forward": "NaN or Inf",
@@ -99,6 +100,7 @@ def remarks(compared: TraceComparison) -> Iterator[str]:
     gaps = sum(len(pair.value_gaps) for pair in pairs)
     gradients = sum(len(pair.gradient_gaps) or len(pair.grad_gaps) for pair in pairs)
     steps = "update" if pairs[0].by_totals else "step"
+    left = f", and {counted(len(compared.remnants), 'tensor')} at the end" * bool(compared.remnants)
     total = max(*compared.lengths, len(pairs))
     among = (
         counted(total, steps)
@@ -106,9 +108,12 @@ def remarks(compared: TraceComparison) -> Iterator[str]:
         else f"{len(pairs):,} of {counted(total, steps)}"
     )
     yield (
-        f"Compared {counted(gaps, 'value')} and {counted(gradients, 'gradient')} in {among}, "
+        f"Compared {counted(gaps, 'value')} and {counted(gradients, 'gradient')} in {among}{left}, "
         f"to a relative tolerance of {compared.ledger.rtol:g}."
     )
+    yield from _of_rounding(_beyond_tolerance(compared))
+    if compared.parted is not None:
+        yield "From where `create_graph` differs, only what the runs leave could be compared."
     if pairs[0].by_totals:
         yield "The runs split their batches differently, so only the sums in `.grad` can agree."
     elif not compared.causes and (rewritten := _rewritten(compared)):
@@ -123,6 +128,33 @@ def remarks(compared: TraceComparison) -> Iterator[str]:
             "A record of version 1 has no fingerprints or sizes of updates, so a transposition or "
             "a few changed elements in a large tensor may show late, or not at all."
         )
+    elif not all(any(each.kind == "grad" for each in trace.remnants) for trace in traces):
+        yield (
+            "The last `.grad` was not compared: the model was gone by the end of the block, or the "
+            "record is from an earlier release."
+        )
+
+
+def _of_rounding(errors: dict[str, float]) -> Iterator[str]:
+    names = sorted(errors, key=errors.__getitem__, reverse=True)
+    idle = [name for name in names if name.endswith(".grad") and errors[name] > _ALL_NOISE]
+    if idle:
+        yield f"Both runs have nothing but rounding error in {listing(map(code, idle))}."
+    if loose := [name for name in names if name not in idle]:
+        bound = 1.05 * errors[loose[0]]  # so that it is not rounded down
+        yield f"Rounding has grown in {listing(map(code, loose))}, to a tolerance of {bound:.2g}."
+
+
+def _beyond_tolerance(compared: TraceComparison) -> dict[str, float]:
+    """The results that pass for the same although their error is larger, each with its largest."""
+    gaps = [(each.name, each.gap) for each in compared.remnants]
+    for pair in compared.pairs:
+        roots = pair.after.backward.roots if pair.after.backward else ()
+        results = (value for value in pair.value_gaps if value.leaf or value in roots)
+        gaps += [(value.name or "loss", pair.value_gaps[value]) for value in results]
+        gaps += [(f"{leaf.name}.grad", gap) for leaf, gap in pair.grad_gaps.items()]
+    errors = sorted((gap.error, name) for name, gap in gaps if not gap.differs)
+    return {name: error for error, name in errors if error > compared.ledger.rtol}
 
 
 def of_runs(before: Report, after: Report) -> Iterator[str]:

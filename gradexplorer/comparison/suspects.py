@@ -143,6 +143,8 @@ class Suspects:
             alike = [c for c in trail.removed if has(c, "transport") == has(call, "transport")]
             gone = min(alike, key=lambda c: (_innocence(c), c.time), default=None)
             replaces = gone is not None and _innocence(gone) <= _innocence(call)
+            if not replaces and (other := library_call_before(aligned, call)):
+                gone, replaces = other, True
             return Cause(
                 "replaced" if replaces else "added", pair, gone if replaces else None, call
             )
@@ -170,6 +172,25 @@ def site_left_by(aligned: Alignment, removed: Call) -> Site | None:
     near = [call for call in (*users, *makers) if call in aligned.calls.new]
     near.sort(key=lambda call: _line(call.site) != _line(removed.site))
     return aligned.calls.new[near[0]].site if near else None
+
+
+def library_call_before(aligned: Alignment, call: Call) -> Call | None:
+    """What gave the result of this call's expression, where `rsample()` stands for `sample()`."""
+    uses = aligned.after.uses
+    inside = [call] if call.via else []
+    for made, value in ((each, value) for each in inside for value in each.outputs):
+        for user in uses.get(value, ()):
+            if user.site is made.site:
+                inside += [user] if user not in inside else []
+            elif user in aligned.calls.old:
+                olds = (
+                    old
+                    for old, new in aligned.operands(aligned.calls.old[user], user)
+                    if new is value
+                )
+                maker = next(map(aligned.before.maker, olds), None)
+                return maker if maker and maker.via and maker.via != call.via else None
+    return None
 
 
 def _line(site: Site | None) -> object:

@@ -8,7 +8,7 @@ from gradexplorer.comparison.leaves import weights_in
 from gradexplorer.comparison.ledger import Ledger
 from gradexplorer.comparison.side import Side
 from gradexplorer.comparison.updates import states_of
-from gradexplorer.model.contrast import StepPair
+from gradexplorer.model.contrast import Gap, StepPair
 from gradexplorer.model.trace import Step, Trace
 
 
@@ -69,7 +69,7 @@ def _compare_sums(pair: StepPair, sides: tuple[Side, Side], ledger: Ledger) -> i
     largest = max((new.grad.norm for _, _, new in states if new.grad), default=0.0)
     for leaf, old, new in states:
         in_order = sides[0].gradient_in_order(old.grad) and sides[1].gradient_in_order(new.grad)
-        allowed = ledger.allowed(ledger.noise_in(leaf))
+        allowed = ledger.allowed(max(ledger.noise_in(leaf), ledger.gradient_noise.get(leaf, 0.0)))
         if (gap := gradient_gap(old.grad, new.grad, allowed, in_order)) is None:
             continue
         cancels = (
@@ -77,8 +77,8 @@ def _compare_sums(pair: StepPair, sides: tuple[Side, Side], ledger: Ledger) -> i
         )
         if not gap.differs or (cancels and not gap.factor):
             ledger.gradient_noise[leaf] = max(gap.error, ledger.gradient_noise.get(leaf, 0.0))
-        if cancels and gap.differs and not gap.factor:
-            continue
+        if cancels and not gap.factor:
+            gap = Gap(gap.error, False, gap.in_order)
         pair.grad_gaps[leaf] = gap
         if gap.differs:
             cause = Cause("totals", pair, values=(old.value, new.value), gap=gap, matters=True)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from gradexplorer.comparison import inner_passes
 from gradexplorer.comparison.align import Alignment
 from gradexplorer.comparison.backward import Backward
 from gradexplorer.comparison.causes import Cause
+from gradexplorer.comparison.endings import Left, blame_remnants, compare_remnants, first_other_loss
 from gradexplorer.comparison.figures import tolerance_of
 from gradexplorer.comparison.forward import Forward
 from gradexplorer.comparison.leaves import match_leaves
@@ -12,7 +14,7 @@ from gradexplorer.comparison.ledger import Ledger
 from gradexplorer.comparison.pairing import Pairing
 from gradexplorer.comparison.side import Side
 from gradexplorer.comparison.totals import compare_totals, passes_per_update, split_differently
-from gradexplorer.comparison.updates import compare_final_weights, compare_grads, compare_updates
+from gradexplorer.comparison.updates import compare_grads, compare_updates
 from gradexplorer.model.contrast import StepPair
 from gradexplorer.model.trace import Failure, Leaf, Step, Trace
 
@@ -21,12 +23,14 @@ class TraceComparison:
     def __init__(self, before: Trace, after: Trace, rtol: float | None) -> None:
         self.before, self.after, self.ledger = before, after, Ledger(rtol)
         self.pairs: list[StepPair] = []
+        self.remnants: list[Left] = []  # if nothing differed before the end
+        self.parted: Cause | None = None  # by a `create_graph`, beyond which no step corresponds
         self._leaves: Pairing[Leaf] = Pairing()
         self._by_totals = bool(before.steps and after.steps) and split_differently(before, after)
         self.lengths = self._length(before), self._length(after)
         olds, news = self._numbered(before), self._numbered(after)
         for number in sorted(olds.keys() & news.keys()):
-            self.ledger.unseen_steps = number - len(self.pairs)
+            self.ledger.stretch = max(number, 1) / max(len(self.pairs), 1)
             if self._compare(olds[number], news[number]):
                 break
         self._compare_endings()
@@ -51,6 +55,8 @@ class TraceComparison:
 
     def _compare(self, old: Step, new: Step) -> bool:
         """Whether the runs have parted for good, so that later steps would only follow."""
+        if (position := inner_passes.parting(old, new)) is not None:
+            old, new = (inner_passes.up_to(step, position) for step in (old, new))
         ledger, sides = self.ledger, (Side(self.before, old), Side(self.after, new))
         if not ledger.is_lenient:
             ledger.rtol = tolerance_of(sides[0].dtypes | sides[1].dtypes)
@@ -70,6 +76,10 @@ class TraceComparison:
             blame = blame or compare_updates(pair, sides, ledger)
             forward.after_backward(blame)
         blame |= self._compare_parameters(pair, sides)
+        if position is not None:
+            calls = (inner_passes.call_of(step, position) for step in (old, new))
+            self.parted = Cause("create-graph", pair, next(calls), next(calls))
+            return True
         return bool(blame) or any(c.writes_weights or c.reason == "drift" for c in self.causes)
 
     def _compare_passes(self, pair: StepPair, sides: tuple[Side, Side]) -> int:
@@ -110,17 +120,46 @@ class TraceComparison:
     def _compare_endings(self) -> None:
         failures = self.before.failure, self.after.failure
         last = self.pairs[-1] if self.pairs else self._empty_pair()
+        if self.parted is not None:
+            self._judge_parting(self.parted)
         if _gist(failures[0]) != _gist(failures[1]):
             old, new = ((failure.site if failure else None) for failure in failures)
             self.ledger.causes.add(Cause("raised", last, sites=(old, new), matters=True))
-        elif self.causes:
+        if self.causes:
+            for cause in (each for each in self.causes if each.reason == "drift"):
+                cause.parted = first_other_loss(last, self.ledger)
+        elif self.parted is not None:
             return
         elif self.lengths[0] != self.lengths[1]:
             detail = "after ran {1:,} where before ran {0:,}".format(*self.lengths)
             self.ledger.causes.add(Cause("length", last, detail=detail, matters=True))
         elif self.pairs:
-            self.ledger.unseen_steps = max(self.lengths[1] - len(self.pairs), 0)
-            compare_final_weights(last, self.ledger)
+            self._compare_ends(last)
+
+    def _compare_ends(self, last: StepPair) -> None:
+        """They vouch for the last update, and for the steps that were not kept."""
+        self.ledger.stretch = max(self.lengths[1] / len(self.pairs), 1)
+        self.remnants = compare_remnants(last, self.ledger)
+        blame_remnants(last, self.ledger, self.remnants)
+        parted = first_other_loss(last, self.ledger)
+        if drift := next((each for each in self.causes if each.reason == "drift"), None):
+            drift.parted = parted
+        elif parted is not None:
+            sites = (
+                step.backward.event.site if step.backward else None
+                for step in (last.before, last.after)
+            )
+            cause = Cause(
+                "losses", last, sites=(next(sites), next(sites)), parted=parted, matters=True
+            )
+            self.ledger.causes.add(cause)
+
+    def _judge_parting(self, cause: Cause) -> None:
+        """Only what the runs leave can tell whether it mattered."""
+        self.remnants = compare_remnants(cause.pair, self.ledger)
+        cause.names = [each.name for each in self.remnants if each.gap.differs]
+        cause.matters = bool(cause.names) or not self.remnants
+        self.ledger.causes.add(cause)
 
     def _empty_pair(self) -> StepPair:
         old, new = (

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from gradexplorer.comparison.causes import Cause
-from gradexplorer.comparison.figures import gap_between, gradient_gap
+from gradexplorer.comparison.figures import gradient_gap, share_of_noise
 from gradexplorer.comparison.ledger import GROWTH, Ledger
 from gradexplorer.comparison.side import Side
 from gradexplorer.diagnosis.words import number
@@ -16,8 +16,6 @@ from gradexplorer.model.trace import Event, Leaf, LeafState, Site, Stats, Step, 
 
 _SPACING = {"bfloat16": 2**-7, "float16": 2**-10, "float64": 2**-52}  # of numbers near 1
 _FLOAT32_SPACING = 2**-23
-# Adam takes a whole step on an element whose gradient is only rounding error.
-_ADAPTIVE_NOISE = 1 / GROWTH
 _ADAPTIVE_SIZE_ERROR = 0.2
 _SAMPLING_ERROR = 0.1  # of an update's size, where the two layouts gave other samples
 _SETTINGS = {"learning_rate": "the learning rate", "eps": "`eps`", "weight_decay": "weight decay"}
@@ -39,7 +37,7 @@ def compare_grads(pair: StepPair, sides: tuple[Side, Side], ledger: Ledger, blam
         in_order = sides[0].gradient_in_order(old.grad) and sides[1].gradient_in_order(new.grad)
         if (gap := gradient_gap(old.grad, new.grad, allowed, in_order)) is None:
             continue
-        if _holds_nothing(old.grad) and _holds_nothing(new.grad):
+        if holds_nothing(old.grad) and holds_nothing(new.grad):
             gap = Gap(0.0, False, True)
         pair.grad_gaps[leaf] = gap
         if gap.differs and not blame:
@@ -62,20 +60,9 @@ def compare_updates(pair: StepPair, sides: tuple[Side, Side], ledger: Ledger) ->
         cause = _of_presence(pair, *events) or _of_size(pair, leaf, old, new, events, ledger)
         if cause is not None:
             cause.leaves, cause.values, cause.matters = [leaf], (old.value, new.value), True
-            pair.updated_otherwise.add(leaf)
+            pair.update_gaps[leaf] = cause.gap or Gap(math.inf, True, False)
             found |= ledger.causes.add(cause, (cause.sites, cause.detail))
     return found
-
-
-def compare_final_weights(pair: StepPair, ledger: Ledger) -> None:
-    """They vouch for the last update, and for the steps that were not kept."""
-    for new, old in pair.leaves.items():
-        gap = gap_between(old.final, new.final, ledger.allowed(ledger.noise_in(new)))
-        if gap and gap.differs:
-            cause = Cause("drift", pair, figures=(old.final, new.final), gap=gap, leaves=[new])
-            cause.matters, cause.detail = True, "at the end"
-            cause.sites = None, update_site(pair.traces[1], pair.traces[1].step_count)
-            ledger.causes.add(cause, "drift")
 
 
 def update_site(trace: Trace, by_step: int) -> Site | None:
@@ -84,7 +71,7 @@ def update_site(trace: Trace, by_step: int) -> Site | None:
     return events[-1].site if events else None
 
 
-def _holds_nothing(grad: Stats | None) -> bool:
+def holds_nothing(grad: Stats | None) -> bool:
     return grad is None or grad.health == "zero"
 
 
@@ -124,13 +111,14 @@ def _of_size(
         counts = setting and "clip" not in setting
         return Cause("update", pair, sites=sites, detail=setting) if counts else None
     noise = ledger.gradient_noise.get(leaf, 0.0)
-    if noise and new.update.group.eps is not None:
-        moved = new.update.size / (max(new.update.weight, new.update.size) or 1.0)
-        ledger.update_noise[leaf] = ledger.update_noise.get(leaf, 0.0) + _ADAPTIVE_NOISE * moved
+    # Adam takes a whole step on an element whose gradient is only rounding error.
+    adapts = noise and new.update.group.eps is not None
+    error = math.sqrt(max(noise, share_of_noise(old.grad, new.grad))) if adapts else noise
+    moved = new.update.size / (max(new.update.weight, new.update.size) or 1.0)
+    ledger.update_noise[leaf] = ledger.update_noise.get(leaf, 0.0) + min(error, 0.5) * moved
     allowed = ledger.allowed(noise)
     if not setting or "clip" in setting:
-        adapts = noise and new.update.group.eps is not None
-        allowed = max(allowed, _ADAPTIVE_SIZE_ERROR if adapts else 0.0)
+        allowed = max(allowed, min(GROWTH * error, _ADAPTIVE_SIZE_ERROR) if adapts else 0.0)
         allowed = max(allowed, _SAMPLING_ERROR if new.update.sampled and not setting else 0.0)
     elif not ledger.is_lenient:
         allowed = GROWTH * noise

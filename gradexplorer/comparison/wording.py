@@ -7,15 +7,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gradexplorer.comparison.causes import VOIDING, Cause, Reason
-from gradexplorer.comparison.sizes import by_how_much, common_factor, consequences, times
+from gradexplorer.comparison.places import places_of
+from gradexplorer.comparison.sizes import (
+    by_how_much,
+    common_factor,
+    consequences,
+    times,
+    two_numbers,
+)
 from gradexplorer.comparison.suspects import changed_constants
 from gradexplorer.comparison.totals import first_loss, passes_per_update
 from gradexplorer.diagnosis import words
 from gradexplorer.diagnosis.words import code, counted, names_of, quote, sentences
 from gradexplorer.model.contrast import Difference, DifferenceKind
 from gradexplorer.model.dataflow import module_of
-from gradexplorer.model.finding import Location
-from gradexplorer.model.trace import Call, Failure, Site, Trace
+from gradexplorer.model.trace import Call, Failure
 
 _SEED = "Call `torch.manual_seed(0)` {} in both runs"
 
@@ -29,41 +35,28 @@ class Told(NamedTuple):
 
 def difference_of(cause: Cause) -> Difference:
     told, step = _TELLERS[cause.reason](cause), cause.pair.after.index
-    old, new = (
-        site or (call.site if call else None)
-        for site, call in zip(cause.sites, (cause.old, cause.new), strict=True)
-    )
-    inner = [call.library_site if call else None for call in (cause.old, cause.new)]
-    related = [_at(inner[1], "in the library")]
-    for was, now, label in ((inner[0], inner[1], "in the library, before"), (old, new, "before")):
-        related.append(None if _reads_the_same(was, now) else _at(was, label))
+    new, related = places_of(cause)
     voids = cause.reason in VOIDING
     repeats = f"It recurs {counted(cause.repeats, 'time')} at this line" * (
-        bool(cause.repeats) and not cause.leaves and not voids and cause.reason != "totals"
+        bool(cause.repeats)
+        and not (cause.leaves or cause.names)
+        and not voids
+        and cause.reason != "totals"
     )
     detail = sentences(told.detail, repeats, "" if voids else consequences(cause))
-    when = f" in step {step:,}" if step and cause.reason in _IN_ONE_STEP else ""
-    focus = next((c.outputs[0] for c in (cause.new, cause.old) if c and c.outputs), None)
+    when = f" in step {step:,}" if step and cause.reason not in _OF_WHOLE_RUNS else ""
+    calls = () if cause.reason == "state" else (cause.new, cause.old)
+    focus = next((call.outputs[0] for call in calls if call and call.outputs), None)
     return Difference(
         told.kind,
         "\n".join(filter(None, [words.capital(told.headline) + when, detail])),
-        _at(new, "after"),
-        tuple(filter(None, related)),
+        new,
+        related,
         told.help,
         voids,
         cause.pair,
         focus or cause.values[1] or cause.values[0],
     )
-
-
-def _reads_the_same(old: Site | None, new: Site | None) -> bool:
-    if old is None or new is None:
-        return False
-    return (old.filename, old.lineno, old.expression) == (new.filename, new.lineno, new.expression)
-
-
-def _at(site: Site | None, label: str) -> Location | None:
-    return Location(site.filename, site.lineno, label, site) if site else None
 
 
 def _operation(call: Call | None) -> str:
@@ -319,11 +312,48 @@ def _drift(cause: Cause) -> Told:
         why = "No gradient was seen to differ, so look at the optimizer and at writes to them"
         return Told("update", headline, sentences(size, why))
     why = "That began in steps that were not both kept, and may be rounding that has grown"
-    parted = _first_other_loss(before, after)
-    advice = "Compare shorter runs, or record the same steps of both with `every=` and `start=`."
-    if parted is not None:
-        why += f". The losses first differ by 0.1% in step {parted:,}"
-    return Told("update", headline, sentences(size, why), advice)
+    return Told("update", headline, sentences(size, why, _parted(cause)), _to_see_more(cause))
+
+
+def _parted(cause: Cause) -> str:
+    if cause.parted is None:
+        return ""
+    step, old, new = cause.parted
+    return "The loss first differs in step {2:,}: it is {1} where it was {0}".format(
+        *two_numbers(old, new), step
+    )
+
+
+def _to_see_more(cause: Cause) -> str:
+    when = "they part" if cause.parted is None else f"step {cause.parted[0]:,}"
+    return f"End both runs just after {when}, and record every step: the last eight are kept."
+
+
+def _losses(cause: Cause) -> Told:
+    why = "That step was not kept in both runs, and it may be rounding that has grown"
+    detail = sentences(_parted(cause), why)
+    return Told("value", "the losses part in mid-run", detail, _to_see_more(cause))
+
+
+def _state(cause: Cause) -> Told:
+    names, many = words.listing(map(code, cause.names)), len(cause.names) > 1
+    headline = f"{names} differ{'' if many else 's'} at the end"
+    changed = cause.old and cause.new and changed_constants(cause.old, cause.new)
+    why = {
+        "grad": "Backward brings the same, so it was clipped, cleared or changed afterwards",
+        "weight": "No gradient trains it, so it started otherwise or is written otherwise",
+        "buffer": "A buffer is no part of the gradient, but it changes what is computed later",
+    }[cause.detail]
+    given = _constant(cause).headline if changed else why
+    return Told("update", headline, sentences(_size(cause, code(cause.names[0])), given))
+
+
+def _create_graph(cause: Cause) -> Told:
+    now = bool(cause.pair.after.backward and cause.pair.after.backward.create_graph)
+    headline = f"`autograd.grad()` is {'now' if now else 'no longer'} given `create_graph=True`"
+    why = f"So the gradient {'now' if now else 'no longer'} flows back through its result"
+    names = words.listing(map(code, cause.names))
+    return Told("gradient", headline, sentences(why, names and f"That changes {names}"))
 
 
 def _drift_of_totals(cause: Cause, headline: str, size: str) -> Told:
@@ -334,15 +364,6 @@ def _drift_of_totals(cause: Cause, headline: str, size: str) -> Told:
     )
     why = "To see where that began, compare runs of one or two updates"
     return Told("update", headline, sentences(size, losses, why), _how_to_split(cause, factor))
-
-
-def _first_other_loss(before: Trace, after: Trace) -> int | None:
-    losses = {(p.first, p.last, p.series): p.loss for p in before.history.periods}
-    for period in after.history.periods:
-        old = losses.get((period.first, period.last, period.series))
-        if old and period.loss and not math.isclose(old, period.loss, rel_tol=1e-3):
-            return period.first
-    return None
 
 
 _TELLERS: dict[Reason, Callable[[Cause], Told]] = {
@@ -367,5 +388,8 @@ _TELLERS: dict[Reason, Callable[[Cause], Told]] = {
     "totals": _totals,
     "update": _update,
     "drift": _drift,
+    "losses": _losses,
+    "state": _state,
+    "create-graph": _create_graph,
 }
-_IN_ONE_STEP = _TELLERS.keys() - {"weights", "parameters", "raised", "length", "drift", "totals"}
+_OF_WHOLE_RUNS = ("weights", "parameters", "raised", "length", "drift", "losses", "state", "totals")

@@ -271,7 +271,7 @@ export class Explorer implements Host {
     this.selection = selection;
     this.legend.show(loaded.data);
     this.parameters.show(loaded.data.parameters);
-    this.flow.show(loaded.data.flow);
+    this.flow.show(loaded.data.flow, this.page.faults ? "after only" : "input ↓ loss");
     this.showStepControls();
     this.emit("step");
     this.draw();

@@ -19,6 +19,13 @@ class Gap:
     differs: bool  # by more than rounding explains
     in_order: bool  # whether the same elements in another order would have been noticed
     factor: float | None = None  # if they differ and one is a multiple: after over before
+    # `error` is the most wary of several estimates. If they differ, these are fit to quote.
+    about: float | None = None  # None if too few of the elements that differ were seen
+    at_least: float | None = None
+
+    @property
+    def size(self) -> float:
+        return next(each for each in (self.about, self.at_least, self.error) if each is not None)
 
 
 @dataclass(slots=True, eq=False)
@@ -36,7 +43,7 @@ class StepPair:
     value_gaps: dict[Value, Gap] = field(default_factory=dict)
     gradient_gaps: dict[Value, Gap] = field(default_factory=dict)
     grad_gaps: dict[Leaf, Gap] = field(default_factory=dict)  # of `.grad` after backward
-    updated_otherwise: set[Leaf] = field(default_factory=set)
+    update_gaps: dict[Leaf, Gap] = field(default_factory=dict)  # only of those that differ
     by_totals: bool = False  # the runs split their batches differently: only leaves are aligned
 
 
@@ -71,3 +78,4 @@ class Contrast:
     headline: str
     remarks: tuple[str, ...]  # sentences on what was compared, and what could not be
     same: bool  # nothing differs, and enough was seen to say so
+    rtol: float | None  # as the user gave it

@@ -482,6 +482,16 @@ class Fingerprint:
 
 
 @dataclass(slots=True, eq=False)
+class Remnant:
+    """A tensor as the block left it, for a comparison."""
+
+    kind: Literal["weight", "grad", "buffer"]
+    stats: Stats | None  # None for a `.grad` that is None
+    leaf: Leaf | None = None
+    name: str = ""  # of a buffer
+
+
+@dataclass(slots=True, eq=False)
 class Backward:
     """One call of `backward` or `autograd.grad`."""
 
@@ -519,6 +529,7 @@ class Failure:
     refusal: Refusal = ""
     shape: tuple[int, ...] | None = None  # of the saved tensor that was modified
     inner_site: Site | None = None  # the line that raised in a hook or a custom `backward`
+    by_torch: bool = False  # its message is torch's own
 
 
 @dataclass(slots=True, eq=False)
@@ -627,6 +638,7 @@ class Trace:
     fingerprints: list[Fingerprint] = field(default_factory=list)  # only of a distributed run
     # The modules whose running statistics held NaN or Inf when the block ended.
     spoilt_statistics: list[str] = field(default_factory=list)
+    remnants: list[Remnant] = field(default_factory=list)
     rank: int | None = None
     world_size: int = 1
     torch_version: str = ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from gradexplorer.model.learning import Curve
-from gradexplorer.model.trace import Objective, Trace
+from gradexplorer.model.trace import Failure, Objective, Remnant, Trace
 from gradexplorer.storage.tables import Rows, Tables
 
 
@@ -15,10 +15,15 @@ def reshape(tables: Tables) -> None:
 
 
 def reinterpret(rows: Rows) -> None:
+    for failure in rows[Failure]:
+        raised_inside = failure.refusal or failure.call or failure.node
+        failure.by_torch = bool(raised_inside) and failure.inner_site is None
     for trace in rows[Trace]:
         trace.missed = bool(trace.unobserved)  # it did not tell which gaps hid gradients
         _fill_chains(trace)
         _fill_objective(trace)
+        leaves = dict.fromkeys(leaf for step in trace.steps for leaf in step.leaves)
+        trace.remnants = [Remnant("weight", leaf.final, leaf) for leaf in leaves if leaf.final]
 
 
 def _fill_chains(trace: Trace) -> None:

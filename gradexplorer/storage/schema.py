@@ -336,6 +336,7 @@ TABLES = (
         "refusal",
         "inner_site",
         "shape",
+        "by_torch",
     ),
     Table(
         "LeafState",
@@ -489,5 +490,7 @@ TABLES = (
         "loads",
         "drifts",
         "fingerprints",
+        "remnants",
     ),
+    Table("Remnant", trace.Remnant, "kind", "stats", "leaf", "name"),
 )

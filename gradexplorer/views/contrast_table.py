@@ -45,7 +45,7 @@ def _row(pair: StepPair, old: Leaf | None, new: Leaf | None) -> dict[str, object
     value = states[1] and states[1].value
     weights = value and pair.value_gaps.get(value)
     grads = new and (pair.grad_gaps.get(new) or (value and pair.gradient_gaps.get(value)))
-    changed = any(gap and gap.differs for gap in (weights, grads)) or new in pair.updated_otherwise
+    changed = any(gap and gap.differs for gap in (weights, grads)) or new in pair.update_gaps
     status = "changed" if changed else "same" if weights or grads else "unknown"
     row: dict[str, object] = {
         "step": pair.after.index,
@@ -53,8 +53,8 @@ def _row(pair: StepPair, old: Leaf | None, new: Leaf | None) -> dict[str, object
         "name": new.name if new else old and old.name,
         "name_before": old and old.name,
         "status": "added" if old is None else "removed" if new is None else status,
-        "value_difference": weights and weights.error,
-        "grad_difference": grads and grads.error,
+        "value_difference": weights and weights.size,
+        "grad_difference": grads and grads.size,
         "grad_factor": grads and grads.factor,
     }
     for side, state in zip(_SIDES, states, strict=True):

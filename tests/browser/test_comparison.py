@@ -1,10 +1,12 @@
 """Two runs in one explorer."""
 
+import pytest
 import torch
 from playwright.sync_api import expect
 
 import gradexplorer as gx
 from tests.browser.looking import chosen, node
+from tests.comparison.training import train
 
 
 def before():
@@ -46,3 +48,29 @@ def test_a_click_on_a_changed_node_shows_both_runs(open_report):
     node(page, "kept").click()
     expect(page.locator('[data-run="before"]')).to_contain_text("squared.detach()")
     expect(page.locator('[data-run="after"]')).to_contain_text("Nothing in this run")
+
+
+def test_another_learning_rate_shows_in_the_details_and_in_the_table(open_report):
+    faster = train(optimizer=lambda parameters: torch.optim.SGD(parameters, lr=0.2))
+    page = open_report(gx.compare(train(), faster))
+    update = page.locator('.gx-figures[data-of="update"]')
+    expect(update).to_contain_text("× 2")
+    expect(update.locator("tbody tr").last.locator("td")).to_have_text(["0.1", "0.2"])
+
+    page.get_by_role("button", name="Parameters").click()
+    expect(page.locator(".gx-parameters thead")).to_contain_text("Update, before → after")
+    cells = page.locator(".gx-parameters tbody tr").first.locator("td")
+    expect(cells.nth(2)).to_have_text("changed")
+    old, new = map(float, cells.nth(4).inner_text().split("→"))
+    assert new == pytest.approx(2 * old, rel=1e-3)
+
+
+def test_a_layer_that_was_edited_in_an_earlier_cell(lab):
+    make = "torch.manual_seed(0)\nmodel = nn.Sequential(nn.Linear(4, 4), nn.Dropout({}))"
+    step = "with gx.capture() as {}:\n    model(torch.ones(9, 4)).sum().backward()"
+    page = lab(
+        "import torch\nfrom torch import nn\nimport gradexplorer as gx",
+        *(make.format(0.1), step.format("before"), make.format(0.3), step.format("after")),
+        "gx.compare(before, after)",
+    )
+    expect(page.locator(".gx-excerpt")).to_contain_text(["Dropout(0.3)", "Dropout(0.1)", "model("])

@@ -9,9 +9,9 @@ from pandas.testing import assert_frame_equal
 
 import gradexplorer as gx
 from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.stats.checksum import PERIOD, UNIT, units_at
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.stats.pieces import sample_positions
+from gradexplorer.model.checksum import PERIOD, UNIT, units_at
 from gradexplorer.model.trace import Trace
 from tests.device.devices import ACCELERATORS
 from tests.invisible.harness import assert_invisible, both_modes

@@ -8,6 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gradexplorer as gx
+from gradexplorer import storage
 from gradexplorer.storage.migrations import VERSION
 from tests.commands.running import data_in_page
 from tests.invisible.test_exceptions import FAILURES
@@ -19,12 +20,19 @@ from tests.storage.graphs import assert_same_graph
 def assert_round_trips(program, folder, stats=True):
     with contextlib.suppress(Exception, KeyboardInterrupt), gx.capture(stats=stats) as run:
         program("cpu")
-    loaded = gx.load(run.save(folder / "run.json"))
+    (folder / "whole.json").write_bytes(storage.encode(run._report))
+    loaded = gx.load(folder / "whole.json")
     assert_same_graph(run._report, loaded._report)
     assert loaded.findings == run.findings
     assert str(loaded) == str(run)
     assert_frame_equal(loaded.nodes, run.nodes, check_exact=True)
     assert_frame_equal(loaded.parameters, run.parameters, check_exact=True)
+
+    sent = gx.load(run.save(folder / "run.json"))
+    assert [(f.kind, f.step) for f in sent.findings] == [(f.kind, f.step) for f in run.findings]
+    kept = ["step", "id", "op", "line", "health", "grad_norm"]
+    assert_frame_equal(sent.nodes[kept], run.nodes[kept], check_exact=True)
+    assert sent.verdict == run.verdict and sent.widget().get_state()
 
 
 @pytest.mark.parametrize("seed", range(30))

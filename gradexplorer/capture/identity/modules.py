@@ -23,6 +23,7 @@ from gradexplorer.operations.spelling import plain_name
 
 _SLICE = re.compile(r"\[[^][]*:[^][]*\]$")
 _FLAG = "requires_grad"
+_CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 _LONGEST_DERIVATION = 8  # operations
 
 
@@ -93,12 +94,25 @@ class ModuleNames:
         known = self._known.get(id(module))
         return known if known is not None and known.reference() is module else None
 
-    def running_statistics(self) -> Iterator[tuple[str, Tensor]]:
-        """Each with the name of its layer."""
-        for name, buffers in self._statistics.items():
-            for buffer in buffers.values():
-                if buffer is not None and buffer.is_floating_point():
-                    yield name, buffer
+    def buffers(self) -> dict[str, Tensor]:
+        """By their whole names."""
+        modules = ((known, known.reference()) for known in self._known.values())
+        tables = {
+            k.path or k.owner.name: internals.buffers_of(m) for k, m in modules if m is not None
+        }
+        return {
+            _join(path, name): buffer
+            for path, table in (tables | self._statistics).items()
+            for name, buffer in table.items()
+            if buffer is not None
+        }
+
+    def running_statistics(self) -> dict[str, list[str]]:
+        """For each layer that has any, their whole names."""
+        return {
+            layer: [_join(layer, name) for name, buffer in table.items() if buffer is not None]
+            for layer, table in self._statistics.items()
+        }
 
     def forget_statistics(self) -> None:
         self._statistics.clear()
@@ -122,25 +136,34 @@ class ModuleNames:
 
     def locate(self, root: nn.Module, called_at: Site, sites: Sites) -> None:
         """Look up the line that configures each of torch's layers in a model."""
-        # Each with the constructor or the file, and the variable, of the statement that makes it.
-        queue: list[tuple[nn.Module, Site | CodeType, str]] = []
-        queue.append((root, called_at, self._known[id(root)].path))
+        # Each with the constructor or the file, and the variable, of the statement that makes it,
+        # and the line of the torch layer that it is a part of.
+        queue: list[tuple[nn.Module, Site | CodeType, str, Site | None]] = []
+        queue.append((root, called_at, self._known[id(root)].path, None))
         made: Counter[object] = Counter()
-        for module, near, variable in queue:
+        for module, near, variable, whole in queue:
             known, kind = self.find(module), type(module)
             author = author_of_class(kind.__module__)
             if known is None or known.located or author == "library":
                 continue
             known.located, children = True, internals.children_of(module)
-            if author == "torch" and not children:
+            is_wrapper = kind.__name__ in internals.WRAPPED_AS
+            if author == "torch" and not (is_wrapper or isinstance(module, _CONTAINERS)):
                 key = near, variable, kind.__name__
                 leaves = map(self._leaves.find, module.parameters())
-                seen = next((leaf.site for leaf in leaves if leaf and leaf.site), None)
-                known.made_at, made[key] = seen or sites.where_made(*key, made[key]), made[key] + 1
+                found = next((leaf.site for leaf in leaves if leaf and leaf.site), None)
+                if children or not whole:
+                    found = found or sites.where_made(*key, made[key], by_name=whole is not None)
+                known.made_at = whole = found or whole
+                made[key] += 1
             code = getattr(kind.__init__, "__code__", None) if author == "user" else None
             for name, child in children.items():
                 if child is not None:
-                    queue.append((child, code, f"self.{name}") if code else (child, near, variable))
+                    queue.append(
+                        (child, code, f"self.{name}", None)
+                        if code
+                        else (child, near, variable, whole)
+                    )
 
     def false_thaws(self) -> Iterator[tuple[Leaf, str]]:
         """Frozen parameters, each with an attribute that only looks like `requires_grad=True`."""

@@ -20,8 +20,7 @@ def label_of(filename: str) -> str:
     name = os.path.basename(filename)
     if told := _TELLING_NAME.fullmatch(name):
         return f"Cell {told[1] or told[2]}"
-    ipython = sys.modules.get("IPython")
-    shell = ipython and ipython.get_ipython()
+    shell = _shell()
     number = _number_in(shell, filename) if shell else None
     return name if number is None else f"Cell {number}"
 
@@ -37,3 +36,17 @@ def _number_in(shell: Any, filename: str) -> int | str | None:
     history = shell.history_manager.input_hist_parsed
     runs = (n for n in reversed(range(len(history))) if history[n].rstrip() == text)
     return MAGIC_CELLS.get(filename) or next(runs, None)
+
+
+def cells_so_far() -> list[str]:
+    """The filenames of those that IPython has run, the latest first."""
+    if (shell := _shell()) is None:
+        return []
+    numbers = {filename: str(_number_in(shell, filename)) for filename in list(linecache.cache)}
+    cells = (filename for filename, number in numbers.items() if number.isdigit())
+    return sorted(cells, key=lambda filename: -int(numbers[filename]))
+
+
+def _shell() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython and ipython.get_ipython()

@@ -12,8 +12,8 @@ from types import CodeType, FrameType
 from typing import Any, Literal, NamedTuple
 
 from gradexplorer.capture.source import unseen
-from gradexplorer.capture.source.cells import label_of
-from gradexplorer.capture.source.texts import Text, read_new_modules, text_of
+from gradexplorer.capture.source.cells import cells_so_far, label_of
+from gradexplorer.capture.source.texts import Text, read_new_modules, text_of, text_of_cell
 from gradexplorer.model.trace import Scope, Site
 
 EACH = "[]"  # ends the name of one of the things that a loop goes through
@@ -31,6 +31,7 @@ class Sites:
         self._texts: dict[Site, Text] = {}
         self._syntax: dict[Site, ast.AST] = {}
         self._returned_as: dict[Site, tuple[int, int]] = {}  # element i of a tuple of n
+        self._assigned: dict[tuple[Site, str], tuple[Text | None, range]] = {}
         self._codes: list[object] = []  # keeps the ids in `_known` from being reused
         self._module_count = 0
         self._read_imports()
@@ -115,14 +116,19 @@ class Sites:
         """The nearest line of the same file that sets this attribute."""
         return self._nearest(site, unseen.lines_that_set(self._tree_of(site), attribute))
 
-    def where_made(self, near: Site | CodeType, variable: str, kind: str, nth: int) -> Site | None:
-        """The line that makes the nth layer of a kind, in a constructor or in the site's file."""
+    def where_made(
+        self, near: Site | CodeType, variable: str, kind: str, nth: int, by_name: bool
+    ) -> Site | None:
+        """The line that makes the nth layer of a kind, in a constructor or near the site.
+
+        Unless `by_name`, the statement that assigns the variable will do.
+        """
         if isinstance(near, Site):
-            text, lines = self._texts.get(near), range(near.lineno)
+            text, lines = self._where_assigned(near, variable)
         else:
             last = max(line or 0 for _, _, line in near.co_lines())
             text, lines = text_of(near), range(near.co_firstlineno, last + 1)
-        line = unseen.line_that_makes(text.tree, variable, lines, kind, nth) if text else 0
+        line = unseen.line_that_makes(text.tree, variable, lines, kind, nth, by_name) if text else 0
         return self._line(text, line) if text and line else None
 
     def looped_over(self, site: Site, name: str) -> str:
@@ -153,6 +159,24 @@ class Sites:
         """Where a scheduler is made and stepped, and a rate written, in the file of this step."""
         found = unseen.lines_that_schedule(self._tree_of(site))
         return [self._nearest(site, lines) for lines in found]
+
+    def _where_assigned(self, site: Site, variable: str) -> tuple[Text | None, range]:
+        """Above the site, else anywhere in its file, else in the latest cell that does so."""
+        if (site, variable) not in self._assigned:
+            own, everywhere = self._texts.get(site), range(sys.maxsize)
+            cells = (text_of_cell(name) for name in cells_so_far() if name != site.filename)
+            homes = itertools.chain(
+                [(own, range(site.lineno))],
+                [(own, everywhere)] if site.function != "<module>" else [],
+                ((text, everywhere) for text in cells),
+            )
+            found = (
+                home
+                for home in homes
+                if home[0] and unseen.assigns(home[0].tree, variable, home[1])
+            )
+            self._assigned[site, variable] = next(found, (own, range(0)))
+        return self._assigned[site, variable]
 
     def _nearest(self, site: Site, lines: tuple[int, ...]) -> Site | None:
         line = min(lines, key=lambda line: abs(line - site.lineno), default=0)

@@ -94,6 +94,10 @@ def read_new_modules() -> None:
     _SEEN_MODULES.update(modules)
 
 
+def text_of_cell(filename: str) -> Text:
+    return _parsed(filename, tuple(linecache.getlines(filename)))
+
+
 def text_of(code: CodeType) -> Text:
     return _text_of(code, id(code))
 

@@ -71,14 +71,21 @@ def lines_that_set(tree: ast.AST | None, attribute: str) -> tuple[int, ...]:
     )
 
 
-def line_that_makes(tree: ast.AST | None, variable: str, lines: range, kind: str, nth: int) -> int:
+def line_that_makes(
+    tree: ast.AST | None, variable: str, lines: range, kind: str, nth: int, by_name: bool
+) -> int:
     """In the statement that assigns the variable, else the file's only one, else that statement."""
     own = [node for node in _assignments_by_name(tree).get(variable, ()) if node.lineno in lines]
     inside = _constructions(own[-1]).get(kind, []) if own else []
     if nth < len(inside):
         return inside[nth]
-    found = set(inside or _constructions(tree).get(kind, [])) or {n.lineno for n in own[-1:]}
+    found = set(inside or _constructions(tree).get(kind, []))
+    found = found or {node.lineno for node in own[-1:] if not by_name}
     return found.pop() if len(found) == 1 else 0
+
+
+def assigns(tree: ast.AST | None, variable: str, lines: range) -> bool:
+    return any(node.lineno in lines for node in _assignments_by_name(tree).get(variable, ()))
 
 
 def line_that_replaces(expression: Any) -> int:

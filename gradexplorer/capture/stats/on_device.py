@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gradexplorer.capture.stats.checksum import PERIOD, UNIT, units_at
 from gradexplorer.capture.stats.on_host import Array
 from gradexplorer.capture.stats.pieces import STRIDE, join, pieces_of
 from gradexplorer.capture.torch_api import devices
+from gradexplorer.model.checksum import PERIOD, UNIT, units_at
 from gradexplorer.model.trace import SAMPLE_SIZE, Stats
 
 _SMALL, _MOST_WAITING = 1 << 18, 1 << 21  # elements

@@ -16,7 +16,6 @@ import numpy as np
 from numpy import count_nonzero, vdot
 from numpy.typing import NDArray
 
-from gradexplorer.capture.stats.checksum import PERIOD, UNIT, units_at
 from gradexplorer.capture.stats.pieces import (
     FIRST_BAD,
     join,
@@ -24,6 +23,7 @@ from gradexplorer.capture.stats.pieces import (
     positions_within,
     sample_positions,
 )
+from gradexplorer.model.checksum import PERIOD, UNIT, units_at
 from gradexplorer.model.trace import SAMPLE_SIZE, Stats
 
 Array = NDArray[Any]

@@ -1,8 +1,16 @@
 /** What the explorer shows only for a comparison of two runs. */
 
-import type { Change, ComparedData, PageData, SideData, SiteData, StepData } from "../data/schema";
+import type {
+  Change,
+  ComparedData,
+  Figure,
+  PageData,
+  SideData,
+  SiteData,
+  StepData,
+} from "../data/schema";
 import { type Child, el, prose } from "../dom";
-import { count } from "../format";
+import { count, short } from "../format";
 import { sourceBlock } from "../panels/source";
 import { statistics } from "../panels/statistics";
 import "./compare.css";
@@ -16,6 +24,7 @@ export const CHANGE_WORDS: Record<Change, string> = {
   unknown: "not compared",
 };
 const MOST_FAULTS = 4;
+const SIDES = ["before", "after"] as const;
 
 /** Above the banner: the faults that went, and those that came. */
 export function faultsStrip({ faults, findings, verdict }: PageData): HTMLElement {
@@ -74,20 +83,65 @@ export function bothSides(
   };
   return [
     el("div", "gx-runs", column("before", compared.before), column("after", compared.after)),
+    compared.update && update(compared),
     figures(compared, "value"),
     figures(compared, "gradient"),
+    figures(compared, "total"),
   ];
 }
 
-function figures(compared: ComparedData, of: "value" | "gradient"): Child {
-  const columns = (["before", "after"] as const).map((title) => ({
+/** A weight's value and gradient may agree, and the optimizer yet move it otherwise. */
+function update(compared: ComparedData): Child {
+  const row = (title: string, figure: "size" | "rate") => {
+    const [was, now] = SIDES.map((side) => shown(compared[side]?.update?.[figure]));
+    return el(
+      "tr",
+      was === now ? "" : "gx-differs",
+      el("th", "", title),
+      el("td", "", was),
+      el("td", "", now),
+    );
+  };
+  const head = el("tr", "", el("td"), ...SIDES.map((side) => el("th", "", side)));
+  const rows = el("tbody", "", row("size", "size"), row("learning rate", "rate"));
+  const title = el("p", "gx-figures-title", el("strong", "", "update"), compared.update);
+  const element = el(
+    "div",
+    "gx-figures",
+    title,
+    el("table", "gx-statistics", el("thead", "", head), rows),
+  );
+  element.dataset.of = "update";
+  return element;
+}
+
+/** Such as "0.1 → 0.2", or one figure where both runs have the same. */
+export function beforeAndAfter(
+  compared: ComparedData | undefined,
+  figure: (side: SideData) => Figure | null | undefined,
+): string {
+  const [was, now] = SIDES.map((name) => compared?.[name]).map((side) =>
+    shown(side && figure(side)),
+  );
+  return was === now ? `${now}` : `${was} → ${now}`;
+}
+
+const shown = (figure: Figure | null | undefined) => (figure == null ? "–" : short(figure));
+
+function figures(compared: ComparedData, of: "value" | "gradient" | "total"): Child {
+  const columns = SIDES.map((title) => ({
     title,
     stats: compared[title]?.[of] ?? undefined,
     hidden: false,
   }));
   if (!columns.some(({ stats }) => stats)) return null;
   const [table] = statistics(columns);
-  const title = el("p", "gx-figures-title", el("strong", "", of), compared[of]);
+  const title = el(
+    "p",
+    "gx-figures-title",
+    el("strong", "", of === "total" ? ".grad" : of),
+    compared[of],
+  );
   const element = el("div", "gx-figures", title, table);
   element.dataset.of = of;
   for (const row of element.querySelectorAll<HTMLTableRowElement>("tbody tr")) {

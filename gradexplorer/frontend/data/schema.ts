@@ -205,6 +205,8 @@ export interface ComparedData {
   after: SideData | null;
   value: string;
   gradient: string;
+  total: string;
+  update: string;
 }
 
 /** A box in one of two runs. */
@@ -214,6 +216,13 @@ export interface SideData {
   facts: string;
   value: StatsData | null;
   gradient: StatsData | null;
+  total: StatsData | null;
+  update: UpdateData | null;
+}
+
+export interface UpdateData {
+  size: Figure;
+  rate: Figure | null;
 }
 
 export interface ParameterRow {
@@ -228,6 +237,7 @@ export interface ParameterRow {
   stale: boolean;
   before: string;
   zeroShare: number | null;
+  compared?: ComparedData;
 }
 
 /** Something that the search can find. */

@@ -77,7 +77,7 @@ export class Flow {
     });
   }
 
-  show(data: FlowData): void {
+  show(data: FlowData, corner: string): void {
     const { layers } = data;
     this.data = data;
     this.toggle.hidden = layers.length < 2;
@@ -99,7 +99,7 @@ export class Flow {
     });
     fill(this.list, ...rows);
     const titles = columns.map(({ measure, axis }) => title(measure, axis));
-    const head = el("div", "gx-flow-head", el("span", "", "input ↓ loss"), ...titles);
+    const head = el("div", "gx-flow-head", el("span", "", corner), ...titles);
     fill(this.element, head, this.list, this.readout);
   }
 

@@ -1,6 +1,7 @@
 /** The sortable table of parameters. */
 
-import type { Figure, ParameterRow } from "../data/schema";
+import { beforeAndAfter, CHANGE_WORDS, changeTag } from "../compare";
+import type { Figure, ParameterRow, SideData, StatsData } from "../data/schema";
 import { button, type Child, el, fill, moved } from "../dom";
 import { healthTag, numeric, percent, short } from "../format";
 
@@ -53,20 +54,41 @@ const HEADINGS: Heading[] = [
   { title: "Value norm", key: (row) => size(row.valueNorm), cell: (row) => shown(row.valueNorm) },
 ];
 
+const CHANGES = Object.keys(CHANGE_WORDS);
+
+function ofBoth(title: string, figure: (side: SideData) => Figure | null | undefined): Heading {
+  return {
+    title: `${title}, before → after`,
+    key: ({ compared }) => size((compared?.after && figure(compared.after)) ?? null),
+    cell: ({ compared }) => beforeAndAfter(compared, figure),
+  };
+}
+
+const COMPARING: Heading[] = [
+  ...HEADINGS.slice(0, 2),
+  {
+    title: "Change",
+    key: ({ compared }) => -CHANGES.indexOf(compared?.change ?? "unknown"),
+    cell: ({ compared }) => changeTag(compared?.change ?? "unknown"),
+  },
+  ofBoth("Grad norm", ({ total, gradient }) => normOf(total ?? gradient)),
+  ofBoth("Update", ({ update }) => update?.size),
+  ofBoth("Value norm", ({ value }) => normOf(value)),
+];
+
+function normOf(stats: StatsData | null): Figure | undefined {
+  return stats?.nan ? "nan" : stats?.inf ? "inf" : stats?.norm;
+}
+
 export class Parameters {
   private readonly body = el("tbody");
-  private readonly headers = HEADINGS.map((heading) =>
-    el(
-      "th",
-      "",
-      button(heading.title, "", () => this.sortBy(heading), "gx-sort"),
-    ),
-  );
+  private readonly head = el("tr");
   readonly element = el(
     "div",
     "gx-parameters",
-    el("table", "", el("thead", "", el("tr", "", ...this.headers)), this.body),
+    el("table", "", el("thead", "", this.head), this.body),
   );
+  private headings: Heading[] = [];
   private rows: ParameterRow[] = [];
   private selected: string | null = null;
   private order: Heading | null = null;
@@ -81,6 +103,14 @@ export class Parameters {
 
   show(rows: ParameterRow[]): void {
     this.rows = rows;
+    const headings = rows[0]?.compared ? COMPARING : HEADINGS;
+    if (headings !== this.headings) {
+      this.headings = headings;
+      const sorters = headings.map((each) =>
+        button(each.title, "", () => this.sortBy(each), "gx-sort"),
+      );
+      fill(this.head, ...sorters.map((sorter) => el("th", "", sorter)));
+    }
     this.render();
   }
 
@@ -104,7 +134,7 @@ export class Parameters {
 
   private line(row: ParameterRow): HTMLElement {
     const hidden = this.hidden(row.id);
-    const cells = HEADINGS.map(({ cell, gradient }) =>
+    const cells = this.headings.map(({ cell, gradient }) =>
       el("td", "", gradient && hidden ? "?" : cell(row)),
     );
     const line = el("tr", "", ...cells);
@@ -126,9 +156,9 @@ export class Parameters {
   private sortBy(heading: Heading): void {
     this.descending = heading === this.order ? !this.descending : true;
     this.order = heading;
-    this.headers.forEach((header, index) => {
+    [...this.head.cells].forEach((header, index) => {
       const direction = this.descending ? "descending" : "ascending";
-      header.setAttribute("aria-sort", HEADINGS[index] === heading ? direction : "none");
+      header.setAttribute("aria-sort", this.headings[index] === heading ? direction : "none");
     });
     this.render();
   }

@@ -73,7 +73,7 @@ class Changes:
                 return "added"
         elif box.call in self._calls and box.call not in pair.calls and not pair.by_totals:
             return "added" if box.inputs or sides.before is None else "same"
-        if (sides.value_gap and sides.value_gap.differs) or box.leaf in pair.updated_otherwise:
+        if (sides.value_gap and sides.value_gap.differs) or box.leaf in pair.update_gaps:
             return "changed"
         if sides.gradient_gap and sides.gradient_gap.differs:
             return "gradient"

@@ -7,12 +7,14 @@ from collections.abc import Container
 
 from gradexplorer.model.contrast import Contrast, Difference, Gap
 from gradexplorer.model.finding import Report
+from gradexplorer.model.learning import Update
 from gradexplorer.model.trace import Value
 from gradexplorer.views import contrast_text
 from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import left_out, step_key
 from gradexplorer.views.graph.changes import Changes
-from gradexplorer.views.numbers import shape_text, short
+from gradexplorer.views.graph.learning import update_of
+from gradexplorer.views.numbers import encode, shape_text, short
 from gradexplorer.views.page.findings import place_data
 from gradexplorer.views.page.report import ReportView
 from gradexplorer.views.page.schema import (
@@ -23,6 +25,7 @@ from gradexplorer.views.page.schema import (
     RankData,
     SideData,
     StepData,
+    UpdateData,
 )
 from gradexplorer.views.page.statistics import stats_data
 from gradexplorer.views.page.step import StepView
@@ -112,18 +115,22 @@ class ContrastStepView(StepView):
 
     def data(self) -> StepData:
         counts = Counter(box.change for box in self.graph.boxes if box.change)
-        return super().data() | {"changes": dict(counts)}
+        data = super().data()
+        for row, box in zip(data["parameters"], self._parameters, strict=True):
+            row["compared"] = self._compared(box)
+        return data | {"changes": dict(counts)}
 
     def _replay(self) -> None:
         """There is no one backward pass to step through."""
 
     def _box_data(self, box: Box) -> BoxData:
-        if box.change is None:
-            self._changes.mark(box)
         return super()._box_data(box) | {"compared": self._compared(box)}
 
     def _compared(self, box: Box) -> ComparedData:
+        if box.change is None:
+            self._changes.mark(box)
         changes, sides = self._changes, self._changes.sides(box)
+        pair, leaf = changes.pair, box.leaf
         before = self._side(changes.before, sides.before) if sides.before else None
         after = self._side(self.graph, sides.after) if sides.after else None
         gradient = _in_words(sides.gradient_gap)
@@ -135,6 +142,8 @@ class ContrastStepView(StepView):
             "after": after,
             "value": _in_words(sides.value_gap),
             "gradient": gradient,
+            "total": _in_words(pair.grad_gaps.get(leaf)) if leaf else "",
+            "update": _in_words(pair.update_gaps.get(leaf)) if leaf else "",
         }
 
     def _side(self, graph: StepGraph, value: Value) -> SideData:
@@ -150,6 +159,8 @@ class ContrastStepView(StepView):
             "facts": f"{shape_text(value.shape or None)} {value.dtype}".strip(),
             "value": (stats_data(value.stats) if value.stats else None),
             "gradient": (stats_data(gradient) if gradient else None),
+            "total": stats_data(box.total) if box and box.total else None,
+            "update": _update_data(update_of(box, graph.step) if box else None),
         }
 
 
@@ -160,8 +171,14 @@ def _in_words(gap: Gap | None) -> str:
         return "same" if not gap.error else "same, up to rounding"
     if gap.factor:
         return f"× {short(gap.factor, 3)}"
-    return (
-        "differs"
-        if gap.error > 2
-        else f"differs by {short(100 * gap.error, 3 if gap.error >= 1 else 2)}%"
-    )
+    if not 0 < gap.size <= 2:
+        return "differs"
+    bound = "at least " if gap.about is None else ""
+    return f"differs by {bound}{short(100 * gap.size, 3 if gap.size >= 1 else 2)}%"
+
+
+def _update_data(update: Update | None) -> UpdateData | None:
+    if update is None:
+        return None
+    rate = update.learning_rate
+    return {"size": encode(update.size), "rate": None if rate is None else encode(rate)}

@@ -63,6 +63,11 @@ class SavedTensor(TypedDict):
     size: str
 
 
+class UpdateData(TypedDict):
+    size: Figure  # the root mean square of the change
+    rate: Figure | None
+
+
 class SideData(TypedDict):
     """A box in one of two runs."""
 
@@ -71,6 +76,8 @@ class SideData(TypedDict):
     facts: str  # its shape and dtype
     value: StatsData | None
     gradient: StatsData | None
+    total: StatsData | None  # a leaf's `.grad`, where that is more than what arrived
+    update: UpdateData | None
 
 
 class ComparedData(TypedDict):
@@ -79,6 +86,8 @@ class ComparedData(TypedDict):
     after: SideData | None
     value: str  # how far apart the two are, in a few words; empty if they were not compared
     gradient: str
+    total: str
+    update: str
 
 
 class FaultData(TypedDict):
@@ -132,6 +141,7 @@ class ParameterRow(TypedDict):
     stale: bool  # the gradient's figures are those of an earlier backward pass
     before: str  # what the program then did to `.grad`, such as "before clipping", or ""
     zeroShare: float | None
+    compared: NotRequired[ComparedData]
 
 
 class GroupData(TypedDict):

@@ -1,0 +1,97 @@
+"""Leaves out the elements of inputs and labels, and of the tensors in which they show through.
+
+`x + bias` may equal `x`, and so may the first weight's gradient. That of a prediction tells its
+label. Their figures and a checksum stay, so that they still compare.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradexplorer.model.checksum import checksum_of
+from gradexplorer.model.trace import Backward, Call, Leaf, Remnant, Stats, Step, Value
+from gradexplorer.operations import has
+from gradexplorer.storage.tables import Rows
+
+_FEW = 4  # elements, which their minimum, maximum, mean and norm would give away
+_NOTE = "its elements were left out of the file"
+
+
+def leave_out(rows: Rows) -> None:
+    calls = sorted(rows[Call], key=lambda call: call.time)
+    has_parameters = any(leaf.is_parameter for leaf in rows[Leaf])
+    inputs = {leaf for leaf in rows[Leaf] if _is_input(leaf, has_parameters)}
+    data = {value for value in rows[Value] if _is_brought_in(value, inputs)}
+    telling = set(data)
+    for call in calls:
+        results = [value for value in call.outputs if value.leaf is None]
+        if call.inputs and data.issuperset(call.inputs):
+            data.update(results)
+            telling.update(results)
+        elif not _mixes(call, telling):
+            telling.update(results)
+        if has(call, "brings-data"):  # as the list in `torch.tensor([...])`
+            call.constants = tuple(each for each in call.constants if each[0] not in (0, "data"))
+    gradients = set(_telling_gradients(rows, calls, telling))
+    idle = (state.idle for step in rows[Step] for x, state in step.leaves.items() if x in inputs)
+    left = (each for each in rows[Remnant] if each.kind == "buffer" or each.leaf in inputs)
+    given = {*(value.stats for value in data), *idle, *(leaf.final for leaf in inputs)}
+    for stats in {*given, *gradients, *(e.stats for e in left), *(v.stats for v in telling)}:
+        if stats is not None and stats.measured:
+            _strip(stats, is_given=stats in given)
+
+
+def _is_input(leaf: Leaf, has_parameters: bool) -> bool:
+    """A tensor that requires grad is a weight if it is updated, or if the program has no other."""
+    is_weight = leaf.placement != "input" and (leaf.updates or leaf.module or not has_parameters)
+    return not (leaf.is_parameter or is_weight)
+
+
+def _is_brought_in(value: Value, inputs: set[Leaf]) -> bool:
+    if value.leaf is not None:
+        return value.leaf in inputs
+    return value.node is None and not (value.call and value.call.inputs)
+
+
+def _mixes(call: Call, telling: set[Value]) -> bool:
+    """Whether its result is a sum over the telling operands, or has none."""
+    sizes = [value.size for value in call.inputs if value in telling]
+    if not sizes or has(call, "layer", "recurrent", "sequence"):
+        return True
+    return not has(call, "transport") and all(value.size < min(sizes) for value in call.outputs)
+
+
+def _telling_gradients(
+    rows: Rows, calls: list[Call], telling: set[Value]
+) -> Iterator[Stats | None]:
+    """Those that a call makes from telling operands, back to the first layer that sums them."""
+    reached: set[Value] = set()
+    marked: set[Call | None] = set()
+    for call in reversed(calls):
+        is_direct = not telling.isdisjoint(call.inputs)
+        if is_direct or not reached.isdisjoint(call.outputs):
+            marked.add(call)
+            goes_on = not has(call, "layer", "recurrent", "sequence")
+            reached.update(v for v in call.inputs if goes_on or v.leaf or v in telling)
+    leaves = {value.leaf for value in reached}
+    for backward in rows[Backward]:
+        yield from (stats for leaf, stats in backward.arrived.items() if leaf in leaves)
+        for node, flow in backward.flows.items():
+            yield from (*flow.incoming, *flow.outgoing) if node.call in marked else ()
+    for step in rows[Step]:
+        for leaf in leaves.intersection(step.leaves):
+            yield from (step.leaves[leaf].before, step.leaves[leaf].grad) if leaf else ()
+    yield from (each.stats for each in rows[Remnant] if each.kind == "grad" and each.leaf in leaves)
+
+
+def _strip(stats: Stats, is_given: bool) -> None:
+    """A single number that the model computed, such as the loss, stays."""
+    if stats.count <= 1 and not is_given:
+        return
+    stats.checksum = checksum_of(stats) if stats.count > _FEW else None
+    stats.ordered, stats.sample = stats.ordered and stats.checksum is not None, ()
+    stats.note = stats.note or _NOTE
+    if stats.count <= _FEW:
+        stats.min = stats.max = stats.mean = stats.std = None
+    if stats.count <= _FEW and is_given:
+        stats.norm, stats.zeros, stats.measured = 0.0, None, bool(stats.non_finite)
