@@ -106,7 +106,7 @@ def test_a_nan_in_a_watched_step_stops_the_run_and_its_advice_names_the_line(spo
     assert [(finding.kind, finding.step) for finding in run.findings] == [(kind, 257)]
     assert "`model.0.weight`" in run.findings[0].message
     assert set(run.parameters.health[run.parameters.step == 257]) == {"nan"}
-    assert str(gx.load(run.save(tmp_path / "run.json"))) == str(run)
+    assert gx.load(run.save(tmp_path / "run.json")).findings[0].message == run.findings[0].message
     assert run.widget().get_state()
 
     with pytest.raises(FloatingPointError), gx.capture(start=257, stop_on_nan=True) as again:

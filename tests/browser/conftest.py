@@ -70,11 +70,11 @@ def page(browser):
 def open_report(page, tmp_path):
     """Opens a run, or a saved HTML file, from file://."""
 
-    def open_report(run_or_path):
+    def open_report(run_or_path, **options):
         path = run_or_path
         if not isinstance(path, Path):
             path = tmp_path / f"{uuid.uuid4().hex}.html"
-            run_or_path.save(path)
+            run_or_path.save(path, **options)
         page.goto(path.as_uri())
         page.wait_for_selector(".gx-root")
         return page

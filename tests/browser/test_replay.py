@@ -258,7 +258,7 @@ def test_broadcasting_and_two_backward_calls(open_report):
         loss.backward(retain_graph=True)
         once = scale.grad.clone()
         loss.backward()
-    page = open_report(run)
+    page = open_report(run, data=True)
     press(page, "Teach")
     page.get_by_label("Step", exact=True).select_option(index=0)
     step_to(page, "Backward mul")

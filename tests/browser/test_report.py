@@ -199,7 +199,8 @@ def test_ranks_have_a_selector_and_shards_are_labelled(open_report, tmp_path):
 
 def test_markup_in_a_name_a_source_line_and_a_loaded_record_stays_text(open_report, tmp_path):
     script = tmp_path / "<b>script.py"
-    script.write_text(f"loss = weight.sqrt().sum()  # {MARKUP}\nloss.backward()\n")
+    code = "0 and 0<img>0<script>0"  # a file has no comments or strings
+    script.write_text(f"loss = weight.sqrt().sum(); {code}\nloss.backward()\n")
     holder = nn.ParameterDict({MARKUP: nn.Parameter(torch.zeros(2))})
     with gx.capture(holder) as run:
         runpy.run_path(str(script), {"weight": holder[MARKUP]})
@@ -207,7 +208,7 @@ def test_markup_in_a_name_a_source_line_and_a_loaded_record_stays_text(open_repo
     page = open_report(gx.load(run.save(tmp_path / "run.json")))
 
     expect(page.locator(".gx-banner")).to_contain_text(MARKUP)
-    expect(page.locator(".gx-source")).to_contain_text(MARKUP)
+    expect(page.locator(".gx-source")).to_contain_text(code)
     expect(page.locator(".gx-source-place")).to_have_text("<b>script.py, line 1")
     expect(page.locator(".gx-unobserved")).to_contain_text(MARKUP)
     page.get_by_role("button", name="Parameters").click()

@@ -29,7 +29,7 @@ def test_the_block_and_the_line_of_a_changed_scale_are_named(eager, tmp_path):
     assert len(differences) == 1, str(gx.compare(*runs))
     assert "h.7.attn" in differences[0].message
     assert "* scaling" in line_of(differences[0].related[0])
-    assert gx.compare(*saved).differences == differences
+    assert [each.message for each in gx.compare(*saved).differences] == [differences[0].message]
 
 
 def test_fused_attention_is_the_same_unless_its_scale_is_not(eager):

@@ -109,7 +109,9 @@ def test_the_librarys_line_and_names_come_second(library, tmp_path):
     row = run.nodes.set_index("name").loc["degree"]
     assert (row.library_file, row.library_line) == (library.__file__, line_of("degree ="))
     assert row.file == __file__
-    assert str(gx.load(run.save(tmp_path / "run.json"))) == str(run)
+    saved = gx.load(run.save(tmp_path / "run.json")).findings[0]
+    assert (saved.message, saved.related[0].lineno) == (finding.message, inside[1])
+    assert saved.related[0].filename.startswith("coach")
 
 
 def test_a_zero_factor_has_the_librarys_name(library):

@@ -43,5 +43,5 @@ def test_one_rank_alone_proves_nothing_of_the_others(folder):
 
 def test_the_example_of_the_kind(folder):
     (finding,) = alarms(gx.load(folder / "example0.json"))
-    assert finding.kind == "rank-drift" and "# at fault" in line_at(finding.location)
+    assert finding.kind == "rank-drift" and "# at fault" in line_at(finding.location, folder)
     gx.load(folder / "example1.json").assert_healthy()

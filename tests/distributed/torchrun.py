@@ -15,5 +15,6 @@ def torchrun(folder, *arguments):
     return run(folder, *_LAUNCHER, *_LOOPBACK, *arguments, env=environment)
 
 
-def line_at(location):
-    return Path(location.filename).read_text().splitlines()[location.lineno - 1]
+def line_at(location, folder=Path(__file__).parent):
+    """A record has no whole paths."""
+    return (folder / Path(location.filename).name).read_text().splitlines()[location.lineno - 1]

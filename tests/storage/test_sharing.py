@@ -80,8 +80,9 @@ def recorded(folder, above="", below=""):
 
 @pytest.mark.parametrize("name", SECRETS)
 @pytest.mark.parametrize("data", [False, True])
-def test_a_secret_is_only_in_the_users_own_view(name, data, tmp_path):
+def test_a_secret_is_only_in_the_users_own_view(name, data, tmp_path, monkeypatch):
     run = recorded(tmp_path, *SECRETS[name])
+    monkeypatch.chdir(tmp_path)
     own = str(run), json.dumps(run.widget()._page)
     for suffix in (".json", ".html", ".svg") if not data else (".json",):
         text = text_of(run.save(tmp_path / f"run{suffix}", data=data))
@@ -92,7 +93,8 @@ def test_a_secret_is_only_in_the_users_own_view(name, data, tmp_path):
     assert list(loaded.checks.result) == list(run.checks.result)
 
 
-def test_a_comparison_is_masked_too(tmp_path):
+def test_a_comparison_is_masked_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     before = recorded(tmp_path, '    token = "hunter2"')
     comparison = gx.compare(before, recorded(tmp_path, *SECRETS["an exception"]))
     assert "hunter2" in str(comparison)
@@ -111,10 +113,28 @@ def test_what_helps_to_debug_stays(tmp_path, monkeypatch):
     assert "inconsistent tensor size" in " ".join(str(loaded).split())
 
 
+@pytest.mark.parametrize(
+    ("working", "saved"),
+    [
+        ("home/someone/notebooks", "../src/train.py"),
+        ("home", "train.py"),
+        ("elsewhere", "train.py"),
+    ],
+)
+def test_no_path_spells_out_the_home(working, saved, tmp_path, monkeypatch):
+    home = tmp_path / "home" / "someone"
+    for folder in (home / "src", tmp_path / working):
+        folder.mkdir(parents=True, exist_ok=True)
+    run = recorded(home / "src")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path / working)
+    assert set(gx.load(run.save("run.json")).nodes.file.dropna()) == {saved}
+
+
 def test_torchs_message_loses_the_tensor_that_it_quotes(tmp_path):
-    run = recorded(tmp_path, below="    torch.distributions.Normal(0.0, -weight * (700 + 77))")
+    run = recorded(tmp_path, below="    torch.distributions.Normal(0.0, -weight * 777, True)")
     text = run.save(tmp_path / "run.json").read_text()
-    assert "777" in run._report.traces[0].failure.message
+    assert "tensor([-777" in run._report.traces[0].failure.message
     assert "Expected parameter scale" in text and "tensor([-777" not in text
 
 

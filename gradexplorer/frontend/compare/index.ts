@@ -103,7 +103,7 @@ function update(compared: ComparedData): Child {
     );
   };
   const head = el("tr", "", el("td"), ...SIDES.map((side) => el("th", "", side)));
-  const rows = el("tbody", "", row("size", "size"), row("learning rate", "rate"));
+  const rows = el("tbody", "", row("size", "size"), row("rate", "rate"));
   const title = el("p", "gx-figures-title", el("strong", "", "update"), compared.update);
   const element = el(
     "div",

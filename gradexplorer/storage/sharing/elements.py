@@ -10,10 +10,11 @@ from collections.abc import Iterator
 
 from gradexplorer.model.checksum import checksum_of
 from gradexplorer.model.trace import Backward, Call, Leaf, Remnant, Stats, Step, Value
-from gradexplorer.operations import has
+from gradexplorer.operations import Trait, entry_of, has
 from gradexplorer.storage.tables import Rows
 
 _FEW = 4  # elements, which their minimum, maximum, mean and norm would give away
+_LAYERS: tuple[Trait, ...] = "layer", "recurrent", "sequence", "looks-up"
 _NOTE = "its elements were left out of the file"
 
 
@@ -30,8 +31,12 @@ def leave_out(rows: Rows) -> None:
             telling.update(results)
         elif not _mixes(call, telling):
             telling.update(results)
-        if has(call, "brings-data"):  # as the list in `torch.tensor([...])`
-            call.constants = tuple(each for each in call.constants if each[0] not in (0, "data"))
+        if has(call, "brings-data") or entry_of(call).cut == "constructor":
+            call.constants = tuple(  # without the list of `torch.tensor([...])`
+                (key, given)
+                for key, given in call.constants
+                if key not in (0, "data") and not isinstance(given, tuple)
+            )
     gradients = set(_telling_gradients(rows, calls, telling))
     idle = (state.idle for step in rows[Step] for x, state in step.leaves.items() if x in inputs)
     left = (each for each in rows[Remnant] if each.kind == "buffer" or each.leaf in inputs)
@@ -54,9 +59,9 @@ def _is_brought_in(value: Value, inputs: set[Leaf]) -> bool:
 
 
 def _mixes(call: Call, telling: set[Value]) -> bool:
-    """Whether its result is a sum over the telling operands, or has none."""
+    """Whether its result is a layer's or a sum over the telling operands, or it has none."""
     sizes = [value.size for value in call.inputs if value in telling]
-    if not sizes or has(call, "layer", "recurrent", "sequence"):
+    if not sizes or has(call, *_LAYERS):
         return True
     return not has(call, "transport") and all(value.size < min(sizes) for value in call.outputs)
 
@@ -71,7 +76,7 @@ def _telling_gradients(
         is_direct = not telling.isdisjoint(call.inputs)
         if is_direct or not reached.isdisjoint(call.outputs):
             marked.add(call)
-            goes_on = not has(call, "layer", "recurrent", "sequence")
+            goes_on = not has(call, *_LAYERS)
             reached.update(v for v in call.inputs if goes_on or v.leaf or v in telling)
     leaves = {value.leaf for value in reached}
     for backward in rows[Backward]:

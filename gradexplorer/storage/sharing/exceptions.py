@@ -39,10 +39,10 @@ def _kept_of(failure: Failure) -> str:
 
 
 def _without(message: str, kept: str, text: str) -> str:
-    """Findings quote a message after a colon or on a new line, and may cut it short at any word."""
+    """Findings quote a message after a colon or a sentence, and may cut it short at any word."""
     spellings = message, " ".join(message.split())
     first_sentence = _SENTENCE_END.split(message)[0].rstrip(". ")
-    for start in reversed([found.end() for found in re.finditer(r": |\n", text)]):
+    for start in reversed([found.end() for found in re.finditer(r"[:.] |\n", text)]):
         rest = text[start:]
         length = max(_shared_length(rest, each) for each in spellings)
         is_cut = rest[length : length + 1] == "…"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-from pathlib import Path, PurePath, PureWindowsPath
+from functools import cache, partial
+from pathlib import Path, PureWindowsPath
 
 from gradexplorer.model.finding import Location
 from gradexplorer.model.trace import Site
@@ -13,29 +14,23 @@ from gradexplorer.storage.tables import Rows
 
 
 def make_relative(rows: Rows) -> None:
-    home, base = os.path.expanduser("~"), _base()
-    libraries = {site.filename: site.label for site in rows[Site] if site.package}
-    for place in (*rows[Site], *rows[Location]):
-        name = libraries.get(place.filename) or _relative(place.filename, base)
-        object.__setattr__(place, "filename", name)  # a location is frozen
-    if len(home) > 1:
-        edit_texts(rows, lambda text: text.replace(home + os.sep, "~" + os.sep))
-
-
-def _base() -> Path | None:
-    """A path that is relative to a folder above the home would still spell out the home."""
     home = Path(os.path.expanduser("~"))
-    with contextlib.suppress(OSError):  # the working folder may have been deleted
-        if (here := Path.cwd()) not in home.parents and here != here.parent:
-            return here
-    return None
+    libraries = {site.filename: site.label for site in rows[Site] if site.package}
+    relative = cache(partial(_relative, home=home))
+    for place in (*rows[Site], *rows[Location]):
+        name = libraries.get(place.filename) or relative(place.filename)
+        object.__setattr__(place, "filename", name)  # a location is frozen
+    if home != home.parent:
+        edit_texts(rows, lambda text: text.replace(f"{home}{os.sep}", f"~{os.sep}"))
 
 
-def _relative(filename: str, base: Path | None) -> str:
-    """Of a file outside the working folder, or from another machine, only its own name is kept."""
-    if not PureWindowsPath(filename).root and ".." not in PureWindowsPath(filename).parts:
+def _relative(filename: str, home: Path) -> str:
+    """Only its own name, where the way to it would spell out the home or another whole path."""
+    if not PureWindowsPath(filename).root:  # which reads either system's paths
         return filename
-    path = PurePath(os.path.normpath(filename))
-    if base is not None and path.is_relative_to(base):
-        return path.relative_to(base).as_posix()
+    with contextlib.suppress(OSError):  # the working folder may have been deleted
+        path, here = Path(os.path.normpath(filename)), Path.cwd()
+        shared = home if here.is_relative_to(home) and home != home.parent else here
+        if path.is_relative_to(shared) and shared not in (*home.parents, shared.parent):
+            return Path(os.path.relpath(path, here)).as_posix()
     return PureWindowsPath(filename).name

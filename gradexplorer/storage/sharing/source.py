@@ -19,7 +19,7 @@ _TOKEN = re.compile(
 _LONG_QUOTES = '"""', "'" * 3
 _SUBSCRIPTED = re.compile(r"[\w\])]\[")
 _DIRECTIVE = re.compile(r"#\s*gradexplorer:\s*ignore(\[[\w\s,-]*\])?")
-_TORCH_WORDS = {"cpu", "cuda", "mps", "mean", "sum", "none"}
+_TORCH_WORDS = {"cpu", "cuda", "mps", "mean", "sum", "none", "inf", "-inf", "nan"}
 Constant = Scalar | tuple[Scalar, ...]
 _TERM_NAME = 40  # characters of an expression, in `LossTerm.name`
 
