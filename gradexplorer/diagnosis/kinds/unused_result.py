@@ -91,9 +91,10 @@ def _other_total(each: BackwardPass, total: Value, trained_on: set[Value]) -> It
 def _without_gradient(each: BackwardPass) -> Iterator[Fault]:
     """A likelihood or a loss function among the terms, to which no weight leads."""
     for part in each.summands:
-        behind = ancestors([part.value], lambda v: not v.leaf and v.device != "")
-        is_constant = not any(v.leaf or v.node or not v.device for v in behind)
-        if part.value.requires_grad or part.whole is None or not is_constant:
+        if part.value.requires_grad or part.whole is None:
+            continue
+        behind = ancestors([part.value], lambda v: not (v.leaf or v.node) and v.device != "")
+        if any(v.leaf or v.node or not v.device for v in behind):
             continue
         chain = ancestors([part.value], _only_scales)
         term = next(filter(_is_objective, chain), None)

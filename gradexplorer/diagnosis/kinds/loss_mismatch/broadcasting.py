@@ -22,9 +22,7 @@ def check(each: BackwardPass, stalled: bool) -> Iterator[Fault]:
     plain = ancestors(each.backward.roots, _is_plain)
     bent = ancestors(each.backward.roots, lambda value: _is_plain(value) or _bends(value))
     # The mean of a sum over all pairs is the sum of the means, so that much is no mistake.
-    summed = {
-        p.value for root in each.backward.roots for p in parts_of(root) if _is_harmless(each, p)
-    }
+    summed = {value for root in each.backward.roots for value in _harmless_sums(each, root)}
     values = [v for v in bent if (v in plain or _is_error(v)) and v not in summed]
     calls = {value.call: value for value in values if value.call and _pairs_all(value.call)}
     for call, value in sorted(calls.items(), key=lambda pair: pair[0].time):
@@ -37,10 +35,14 @@ def check(each: BackwardPass, stalled: bool) -> Iterator[Fault]:
                 return
 
 
-def _is_harmless(each: BackwardPass, part: Part) -> bool:
-    weights = gradient_of(each.backward, part.value)
-    is_mean = all(w.value.call and w.value.call.op != "sum" for w in part.way)
-    return has(part.value.call, "adds") and is_mean and not (weights and weights.min != weights.max)
+def _harmless_sums(each: BackwardPass, loss: Value) -> Iterator[Value]:
+    averaged: set[Part | None] = {None}
+    for part in parts_of(loss):
+        call, weights = part.value.call, gradient_of(each.backward, part.value)
+        if part.whole in averaged and call and call.op != "sum":
+            averaged.add(part)
+            if has(call, "adds") and not (weights and weights.min != weights.max):
+                yield part.value
 
 
 def _is_plain(value: Value) -> bool:
