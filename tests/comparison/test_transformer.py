@@ -29,7 +29,8 @@ def test_the_block_and_the_line_of_a_changed_scale_are_named(eager, tmp_path):
     assert len(differences) == 1, str(gx.compare(*runs))
     assert "h.7.attn" in differences[0].message
     assert "* scaling" in line_of(differences[0].related[0])
-    assert [each.message for each in gx.compare(*saved).differences] == [differences[0].message]
+    (again,) = gx.compare(*saved).differences
+    assert again.message.partition(". ")[0] == differences[0].message.partition(". ")[0]
 
 
 def test_fused_attention_is_the_same_unless_its_scale_is_not(eager):

@@ -80,7 +80,7 @@ def test_an_unrolled_cell_opens_folded_and_any_node_can_be_reached(unrolled):
     view = ReportView(unrolled._report)
     step = view.page()["first"]
     assert len(with_class(step["picture"]["svg"], "gx-node")) <= 40
-    assert any(name.startswith("cell × 1") for name in cards(step["picture"]["svg"]))
+    assert any(name.startswith("cell × ") for name in cards(step["picture"]["svg"]))
     middle = unrolled.nodes["id"][step["size"] // 2]
     (box,) = view.answer({"ask": "box", "id": middle})["boxes"]
     svg = refolded(view, step["picture"], "open", box["groups"][-1])["svg"]

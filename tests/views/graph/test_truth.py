@@ -140,9 +140,10 @@ def test_the_picture_is_true_at_every_folding(seed, tmp_path):
         inside = set(boxes_in(group))
         onward = to_loss - inside
         leaving = [b for b in inside if b in graph.roots or onward & {u.target for u in b.uses}]
-        assert group.output in (leaving or inside)
-        if any(box.role == "tracked" for box in leaving):
-            assert group.output.role == "tracked"
+        # By id and role, since a failure would print a box with all that it is linked to.
+        roles, output = {box.id: box.role for box in leaving or inside}, group.output.id
+        assert output in roles
+        assert roles[output] == "tracked" or not leaving or "tracked" not in roles.values()
 
     for opened in foldings(folding, random.Random(seed)):
         scene = folded(folding, opened)
