@@ -112,7 +112,7 @@ def remarks(compared: TraceComparison) -> Iterator[str]:
         f"to a relative tolerance of {compared.ledger.rtol:g}."
     )
     yield from _of_rounding(_beyond_tolerance(compared))
-    if compared.parted is not None:
+    if compared.by_create_graph is not None:
         yield "From where `create_graph` differs, only what the runs leave could be compared."
     if pairs[0].by_totals:
         yield "The runs split their batches differently, so only the sums in `.grad` can agree."

@@ -24,7 +24,7 @@ class TraceComparison:
         self.before, self.after, self.ledger = before, after, Ledger(rtol)
         self.pairs: list[StepPair] = []
         self.remnants: list[Left] = []  # if nothing differed before the end
-        self.parted: Cause | None = None  # by a `create_graph`, beyond which no step corresponds
+        self.by_create_graph: Cause | None = None  # beyond it, no step corresponds
         self._leaves: Pairing[Leaf] = Pairing()
         self._by_totals = bool(before.steps and after.steps) and split_differently(before, after)
         self.lengths = self._length(before), self._length(after)
@@ -78,7 +78,7 @@ class TraceComparison:
         blame |= self._compare_parameters(pair, sides)
         if position is not None:
             calls = (inner_passes.call_of(step, position) for step in (old, new))
-            self.parted = Cause("create-graph", pair, next(calls), next(calls))
+            self.by_create_graph = Cause("create-graph", pair, next(calls), next(calls))
             return True
         return bool(blame) or any(c.writes_weights or c.reason == "drift" for c in self.causes)
 
@@ -120,15 +120,15 @@ class TraceComparison:
     def _compare_endings(self) -> None:
         failures = self.before.failure, self.after.failure
         last = self.pairs[-1] if self.pairs else self._empty_pair()
-        if self.parted is not None:
-            self._judge_parting(self.parted)
+        if self.by_create_graph is not None:
+            self._judge_parting(self.by_create_graph)
         if _gist(failures[0]) != _gist(failures[1]):
             old, new = ((failure.site if failure else None) for failure in failures)
             self.ledger.causes.add(Cause("raised", last, sites=(old, new), matters=True))
         if self.causes:
             for cause in (each for each in self.causes if each.reason == "drift"):
                 cause.parted = first_other_loss(last, self.ledger)
-        elif self.parted is not None:
+        elif self.by_create_graph is not None:
             return
         elif self.lengths[0] != self.lengths[1]:
             detail = "after ran {1:,} where before ran {0:,}".format(*self.lengths)
@@ -145,13 +145,9 @@ class TraceComparison:
         if drift := next((each for each in self.causes if each.reason == "drift"), None):
             drift.parted = parted
         elif parted is not None:
-            sites = (
-                step.backward.event.site if step.backward else None
-                for step in (last.before, last.after)
-            )
-            cause = Cause(
-                "losses", last, sites=(next(sites), next(sites)), parted=parted, matters=True
-            )
+            steps = last.before, last.after
+            old, new = (step.backward.event.site if step.backward else None for step in steps)
+            cause = Cause("losses", last, sites=(old, new), parted=parted, matters=True)
             self.ledger.causes.add(cause)
 
     def _judge_parting(self, cause: Cause) -> None:

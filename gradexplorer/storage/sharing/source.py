@@ -18,7 +18,7 @@ _TOKEN = re.compile(
 )
 _LONG_QUOTES = '"""', "'" * 3
 _SUBSCRIPTED = re.compile(r"[\w\])]\[")
-_DIRECTIVE = re.compile(r"#\s*gradexplorer:\s*ignore(\[[\w\s,-]*\])?")
+_COMMENT_OPENING = re.compile(r"# *(gradexplorer: *ignore(\[[\w ,-]*\])?)?")
 _TORCH_WORDS = {"cpu", "cuda", "mps", "mean", "sum", "none", "inf", "-inf", "nan"}
 Constant = Scalar | tuple[Scalar, ...]
 _TERM_NAME = 40  # characters of an expression, in `LossTerm.name`
@@ -84,12 +84,8 @@ def _secret_spans(text: str, harmless: Container[str]) -> Iterator[tuple[int, in
         if token["long"]:
             yield token.span("lines")
         elif not token["quote"]:
-            directive = _DIRECTIVE.match(token[0])
-            yield (
-                start
-                + (directive.end() if directive else len(token[0]) - len(token[0][1:].lstrip())),
-                end,
-            )
+            kept = _COMMENT_OPENING.match(text, start)
+            yield kept.end() if kept else start, end
         elif token["line"] not in harmless:
             is_key = start > 1 and _SUBSCRIPTED.match(text, start - 2) and text.startswith("]", end)
             if not is_key:
