@@ -125,12 +125,13 @@ class TraceComparison:
         if _gist(failures[0]) != _gist(failures[1]):
             old, new = ((failure.site if failure else None) for failure in failures)
             self.ledger.causes.add(Cause("raised", last, sites=(old, new), matters=True))
-        if self.causes:
-            for cause in (each for each in self.causes if each.reason == "drift"):
-                cause.parted = first_other_loss(last, self.ledger)
-        elif self.by_create_graph is not None:
-            return
-        elif self.lengths[0] != self.lengths[1]:
+        if not self.causes and self.by_create_graph is None:
+            self._compare_the_rest(last)
+        for cause in (each for each in self.causes if each.reason == "drift"):
+            cause.parted = first_other_loss(last, self.ledger)
+
+    def _compare_the_rest(self, last: StepPair) -> None:
+        if self.lengths[0] != self.lengths[1]:
             detail = "after ran {1:,} where before ran {0:,}".format(*self.lengths)
             self.ledger.causes.add(Cause("length", last, detail=detail, matters=True))
         elif self.pairs:
@@ -141,10 +142,8 @@ class TraceComparison:
         self.ledger.stretch = max(self.lengths[1] / len(self.pairs), 1)
         self.remnants = compare_remnants(last, self.ledger)
         blame_remnants(last, self.ledger, self.remnants)
-        parted = first_other_loss(last, self.ledger)
-        if drift := next((each for each in self.causes if each.reason == "drift"), None):
-            drift.parted = parted
-        elif parted is not None:
+        has_drifted = any(each.reason == "drift" for each in self.causes)
+        if not has_drifted and (parted := first_other_loss(last, self.ledger)) is not None:
             steps = last.before, last.after
             old, new = (step.backward.event.site if step.backward else None for step in steps)
             cause = Cause("losses", last, sites=(old, new), parted=parted, matters=True)

@@ -23,6 +23,7 @@ Health = Literal["ok", "none", "nan", "inf", "zero", "untracked", "unknown"]
 Scalar = bool | int | float | str | None
 
 SAMPLE_SIZE = 128
+TERM_NAME = 40  # characters of its expression, for a term of the loss that has no name
 BY_OPTIMIZER = "Optimizer.step"  # a `Cut.by`: it called its closure with grad off
 
 CutCause = Literal[
@@ -377,7 +378,11 @@ class LossTerm:
     def name(self) -> str:
         call = self.value.call
         site = call.site if call is not None and not call.library_site else None
-        return self.value.name or (site and site.expression[:40]) or (call.op if call else "a leaf")
+        return (
+            self.value.name
+            or (site and site.expression[:TERM_NAME])
+            or (call.op if call else "a leaf")
+        )
 
 
 @dataclass(slots=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator
 
-from gradexplorer.model.trace import Call, Scalar, Site
+from gradexplorer.model.trace import TERM_NAME, Call, Scalar, Site
 from gradexplorer.storage.sharing.texts import edit_texts
 from gradexplorer.storage.tables import Rows
 
@@ -21,7 +21,6 @@ _SUBSCRIPTED = re.compile(r"[\w\])]\[")
 _COMMENT_OPENING = re.compile(r"# *(gradexplorer: *ignore(\[[\w ,-]*\])?)?")
 _TORCH_WORDS = {"cpu", "cuda", "mps", "mean", "sum", "none", "inf", "-inf", "nan"}
 Constant = Scalar | tuple[Scalar, ...]
-_TERM_NAME = 40  # characters of an expression, in `LossTerm.name`
 
 
 def mask(rows: Rows) -> None:
@@ -44,7 +43,7 @@ def mask(rows: Rows) -> None:
 def _spellings(text: str) -> tuple[str, ...]:
     """The ways in which names and messages quote it."""
     in_prose = " ".join(text.replace("`", "'").split())
-    return text, in_prose, text.removeprefix("self."), text[:_TERM_NAME], in_prose[:_TERM_NAME]
+    return text, in_prose, text.removeprefix("self."), text[:TERM_NAME], in_prose[:TERM_NAME]
 
 
 def _without_text(constant: Constant) -> Constant:
