@@ -14,8 +14,8 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from gradexplorer.block import Block, Settings
+from gradexplorer.capture.pacing.schedule import Schedule
 from gradexplorer.capture.recorder import Options, Recorder
-from gradexplorer.capture.sampling.schedule import Schedule
 from gradexplorer.compared import Comparison
 from gradexplorer.diagnosis import diagnose, judged, merge_ranks
 from gradexplorer.model.finding import KINDS
@@ -28,7 +28,7 @@ def capture(
     stats: bool = True,
     stop_on_nan: bool = False,
     ignore: str | Iterable[str] = (),
-    every: int = 1,
+    every: int | None = None,
     start: int = 0,
     probe: bool = False,
 ) -> AbstractContextManager[Run]:
@@ -39,15 +39,17 @@ def capture(
         stats: False keeps only gradient health and origins, which is quicker.
         stop_on_nan: Raise `FloatingPointError` before a NaN or Inf gradient reaches the weights.
         ignore: Kinds of finding to leave out.
-        every: Record one optimizer step in so many, and only watch the others' gradient norms.
-        start: The first optimizer step to record, counted from 0.
+        every: Analyse one optimizer step in so many, and tape the others. By default the recorder
+            chooses. Either way it analyses each step that turns out to matter.
+        start: The first optimizer step to analyse, counted from 0. It is always kept.
         probe: Allow extra forward and backward work in a few steps, for the checks that need it.
     """
     _check_models(models, "capture")
     ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
     if unknown := sorted(map(repr, ignored - set(KINDS))):
         raise ValueError(f"Cannot ignore {', '.join(unknown)}. The kinds are: {', '.join(KINDS)}.")
-    schedule = Schedule(_whole_number("every", every, 1), _whole_number("start", start, 0))
+    every = None if every is None else _whole_number("every", every, 1)
+    schedule = Schedule(every, _whole_number("start", start, 0))
     return Block(Settings(Options(models, stop_on_nan, schedule), stats, ignored, probe))
 
 

@@ -13,7 +13,7 @@ class CaptureOptions(TypedDict):
     stats: bool
     stop_on_nan: bool
     ignore: tuple[Kind, ...]
-    every: int
+    every: int | None
     start: int
     probe: bool
 
@@ -40,16 +40,15 @@ def add_capture_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--every",
         type=partial(_whole_number, 1),
-        default=1,
         metavar="N",
-        help="record one optimizer step in N, and only watch the others",
+        help="analyse one optimizer step in N and tape the others; by default the recorder chooses",
     )
     parser.add_argument(
         "--start",
         type=partial(_whole_number, 0),
         default=0,
         metavar="N",
-        help="the first optimizer step to record, counted from 0",
+        help="the first optimizer step to analyse, counted from 0",
     )
     parser.add_argument(
         "--probe",

@@ -80,7 +80,7 @@ class StepCloser:
             if leaf.updates or (leaf.is_parameter and leaf.trainable and leaf.passes):
                 leaf.final = measure(tensor)
             # A frozen weight that was only read has been measured at its use.
-            if leaf.final or (leaf.is_parameter and (not leaf.used or self._trace.watched)):
+            if leaf.final or (leaf.is_parameter and (not leaf.used or self._trace.taped)):
                 remnants.append(Remnant("weight", leaf.final or measure(tensor), leaf))
             if tensor.requires_grad or tensor.grad is not None:
                 grad = None if tensor.grad is None else measure(tensor.grad)

@@ -1,10 +1,10 @@
-"""Adds a step's updates, learning rate, terms and idle units to its period of the history."""
+"""Adds a step's updates, terms and idle units to its period of the history."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from gradexplorer.model.trace import LEARNING_RATE, NO_GRADIENT, STUCK_UNITS, Period, Step
+from gradexplorer.model.trace import NO_GRADIENT, STUCK_UNITS, Period, Step
 
 _MAX_TERMS = 8
 
@@ -16,8 +16,6 @@ def add_figures(period: Period, step: Step, columns: dict[str, int]) -> None:
         if name in columns and (ratio := update.ratio) is not None:
             ratios[columns[name]] = ratio
     later = Period(step.index, step.index, None, (), ratios=ratios)
-    if rates := [rate for each in updates.values() if (rate := each.learning_rate) is not None]:
-        later.figures[LEARNING_RATE] = max(rates)
     outputs = (call.outputs[0] for call in step.calls if call.outputs)
     if stuck := [value.units.stuck for value in outputs if value.units]:
         later.figures[STUCK_UNITS] = max(stuck)
@@ -29,9 +27,10 @@ def add_figures(period: Period, step: Step, columns: dict[str, int]) -> None:
 
 def merge_figures(into: Period, later: Period) -> None:
     """Keeps the larger of each."""
-    short, long = sorted((into.ratios, later.ratios), key=len)
-    ratios = np.array(long)
-    ratios[: len(short)] = np.maximum(ratios[: len(short)], short)
-    into.ratios = ratios  # type: ignore[assignment]
+    if len(later.ratios):
+        short, long = sorted((into.ratios, later.ratios), key=len)
+        ratios = np.array(long)
+        ratios[: len(short)] = np.maximum(ratios[: len(short)], short)
+        into.ratios = ratios  # type: ignore[assignment]
     for name, figure in later.figures.items():
         into.figures[name] = max(figure, into.figures.get(name, figure))

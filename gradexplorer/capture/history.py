@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 import math
+from array import array
+from dataclasses import replace
 
 import numpy as np
 
 from gradexplorer.capture.curves import add_figures, merge_figures
 from gradexplorer.model.trace import (
+    LEARNING_RATE,
     NO_GRADIENT,
     Backward,
     History,
+    Journal,
     Leaf,
     Period,
     Site,
     Stats,
     Step,
+    TapedStep,
     Value,
+    norm_of,
     scalar_of,
+    total_of,
 )
 
 MAX_PERIODS = 256
 MAX_NAMES = 4096
+_JOURNALED = 4096  # steps
 MAX_LOSSES = 4  # any more share the last one's series
 
 
 class HistoryWriter:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, journal: Journal) -> None:
         self._history = history
         self._columns: dict[str, int] = {}
         self._series: dict[tuple[Site | None, Site | None], int] = {}
@@ -34,14 +42,34 @@ class HistoryWriter:
         self._unsettled: tuple[Step, int] | None = None  # with its series
         self._span = 1
         self._updates = 0
+        self._rows = array("d"), array("d"), array("d"), array("d")
+        journal.steps, journal.losses, journal.norms, journal.rates = self._rows
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Step) -> Period | None:
+        """Gives the step's own figures."""
         self.settle()
-        if step.backward is not None:
-            period = self._period(step, step.backward)
-            self._append(period)
-            self._unsettled = None if step.watched else (step, period.series)
-        self._updates += bool(step.updates) or step.watched
+        period = None
+        if (backward := step.backward) is not None:
+            norms = {leaf: norm_of(each) for leaf, each in _gradients(step, backward).items()}
+            starved = [leaf for leaf in _expected(step, backward) if leaf not in norms]
+            zeroed = [leaf for leaf, each in backward.arrived.items() if each.health == "zero"]
+            root, series = _loss(backward), self.series_of(backward)
+            period = self._period(
+                step, scalar_of(root.stats) if root else None, norms, starved, zeroed
+            )
+            period.series, period.scale = series, backward.scale if backward.scaled else None
+            self._append(replace(period))
+            self._unsettled = step, series
+        self._updates += bool(step.updates)
+        return period
+
+    def add_taped(self, step: TapedStep, series: int) -> None:
+        self.settle()
+        zeroed = [leaf for leaf, norm in step.norms.items() if not norm]
+        period = self._period(step, step.loss, step.norms, step.starved, zeroed)
+        period.series, period.scale = series, step.scale
+        self._append(period)
+        self._updates += bool(step.updates)
 
     def settle(self) -> None:
         """On a device, the figures of a step's update only arrive with the next step's."""
@@ -49,52 +77,9 @@ class HistoryWriter:
             (step, series), self._unsettled = self._unsettled, None
             add_figures(self._latest[series], step, self._columns)
 
-    def _period(self, step: Step, backward: Backward) -> Period:
-        sizes = {leaf.name: _norm(each) for leaf, each in _gradients(step, backward).items()}
-        starved = [
-            leaf.name
-            for leaf in _expected(step, backward)
-            if leaf.name not in sizes and (leaf.is_parameter or leaf.name in self._columns)
-        ]
-        columns = self._columns_for([*sizes, *starved])
-        norms = [NO_GRADIENT] * len(self._history.names)
-        for name in sizes.keys() & columns:
-            norms[columns[name]] = sizes[name]
-        root = _loss(backward)
-        loss = scalar_of(root.stats) if root else None
-        period = Period(step.index, step.index, loss, np.array(norms))  # type: ignore[arg-type]
-        period.optimizer_step = step.optimizer_step
-        period.updates_before = self._updates
-        period.scale = backward.scale if backward.scaled else None
-        known = self._series_like(backward, norms) if step.watched else None
-        period.series = self._series_of(backward, root) if known is None else known
-        period.starved = tuple(columns[name] for name in starved if name in columns)
-        period.zeroed = tuple(column for column, norm in enumerate(norms) if norm == 0)
-        period.peak = step.index, max(filter(math.isfinite, norms), default=NO_GRADIENT)
-        return period
-
-    def _columns_for(self, names: list[str]) -> dict[str, int]:
-        for name in names:
-            if name not in self._columns and len(self._columns) < MAX_NAMES:
-                self._columns[name] = len(self._columns)
-                self._history.names.append(name)
-        return self._columns
-
-    def _series_like(self, backward: Backward, norms: list[float]) -> int | None:
-        """A watched loss has no line of its own. Of several, take the one with the same leaves."""
-        alike = [s for (site, _), s in self._series.items() if site is backward.event.site]
-        if backward.event.site is None or len(alike) < 2:
-            return next(iter(alike), None if backward.event.site else 0)
-
-        def differences(series: int) -> int:
-            pairs = zip(self._latest[series].norms, norms, strict=False)
-            return sum((one == NO_GRADIENT) != (other == NO_GRADIENT) for one, other in pairs)
-
-        return min(alike, key=differences)
-
-    def _series_of(self, backward: Backward, root: Value | None) -> int:
+    def series_of(self, backward: Backward) -> int:
         """A loss is known by where it is made and where backward is called on it."""
-        losses = self._history.losses
+        losses, root = self._history.losses, _loss(backward)
         key = backward.event.site, root.call.site if root and root.call else None
         if key not in self._series:
             if len(losses) == MAX_LOSSES:
@@ -104,6 +89,44 @@ class HistoryWriter:
             self._series[key] = len(losses)
             losses.append(f"{name} (line {site.lineno})" if site and name in losses else name)
         return self._series[key]
+
+    def _period(
+        self,
+        step: Step | TapedStep,
+        loss: float | None,
+        sizes: dict[Leaf, float],
+        starved: list[Leaf],
+        zeroed: list[Leaf],
+    ) -> Period:
+        columns, index = self._columns, step.index
+        starved = [leaf for leaf in starved if leaf.is_parameter or leaf.name in columns]
+        for leaf in (*sizes, *starved):
+            if leaf.name not in columns and len(columns) < MAX_NAMES:
+                columns[leaf.name] = len(columns)
+                self._history.names.append(leaf.name)
+        norms = [NO_GRADIENT] * len(columns)
+        for leaf, norm in sizes.items():
+            if (column := columns.get(leaf.name)) is not None:
+                norms[column] = norm
+        period = Period(index, index, loss, np.array(norms))  # type: ignore[arg-type]
+        period.optimizer_step, period.updates_before = step.optimizer_step, self._updates
+        period.starved = tuple([columns[leaf.name] for leaf in starved if leaf.name in columns])
+        period.zeroed = tuple([columns[leaf.name] for leaf in zeroed if leaf.name in columns])
+        period.peak = index, max(filter(math.isfinite, norms), default=NO_GRADIENT)
+        period.norm = total_of(sizes.values())
+        rates = [event.rate for event in step.events if event.rate is not None]
+        if rates:
+            period.figures[LEARNING_RATE] = max(rates)
+        if len(self._rows[0]) < _JOURNALED:
+            row = (
+                index,
+                math.nan if loss is None else loss,
+                period.norm,
+                max(rates, default=math.nan),
+            )
+            for figures, figure in zip(self._rows, row, strict=True):
+                figures.append(figure)
+        return period
 
     def _append(self, period: Period) -> None:
         self._place(period)
@@ -130,25 +153,20 @@ def _loss(backward: Backward) -> Value | None:
 
 
 def _gradients(step: Step, backward: Backward) -> dict[Leaf, Stats]:
-    """What arrived, unless `.grad` then held NaN or Inf, as it does after another rank's."""
-    spoilt = {
+    """`.grad` after the pass, as a taped step sees it, for the leaves that the pass fed."""
+    held = {
         leaf: state.grad
         for leaf, state in step.leaves.items()
-        if backward.accumulates and state.grad is not None and state.grad.non_finite
+        if backward.accumulates and state.grad is not None
+        if leaf in backward.arrived or state.grad.non_finite  # as after another rank's
     }
-    return backward.arrived | spoilt
+    return backward.arrived | held
 
 
 def _expected(step: Step, backward: Backward) -> list[Leaf]:
     if backward.inputs:
         return [value.leaf for value in backward.inputs if value.leaf]
     return [leaf for leaf, state in step.leaves.items() if state.trainable]
-
-
-def _norm(gradient: Stats) -> float:
-    if not gradient.measured:
-        return NO_GRADIENT
-    return math.nan if gradient.nan else math.inf if gradient.inf else gradient.norm
 
 
 def _merge(into: Period, later: Period) -> None:
@@ -158,9 +176,12 @@ def _merge(into: Period, later: Period) -> None:
     norms = np.array(later.norms)
     norms[: len(into.norms)] = np.maximum(norms[: len(into.norms)], into.norms)
     into.norms = norms  # type: ignore[assignment]
+    if _is_worse(later.norm, into.norm):
+        into.norm = later.norm
     merge_figures(into, later)
-    into.starved = tuple({*into.starved, *later.starved})
-    into.zeroed = tuple({*into.zeroed, *later.zeroed})
+    if later.starved or later.zeroed:
+        into.starved = tuple({*into.starved, *later.starved})
+        into.zeroed = tuple({*into.zeroed, *later.zeroed})
 
 
 def _is_worse(loss: float | None, than: float | None) -> bool:

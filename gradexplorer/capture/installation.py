@@ -1,4 +1,4 @@
-"""Puts the hooks into torch, takes them out for watched steps, and removes them at the end."""
+"""Puts the hooks into torch, and removes them at the end."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
-import torch
 from torch.nn.modules import module as module_hooks
 from torch.optim import optimizer as optimizer_hooks
 from torch.overrides import TorchFunctionMode
@@ -38,84 +38,66 @@ class Hooks:
 
 
 class Installation:
-    def __init__(self, gate: Gate, forget_modules: Callable[[], None]) -> None:
-        self._gate, self._forget_modules = gate, forget_modules
+    def __init__(self, gate: Gate) -> None:
+        # The frame of the optimizer's step for which the mode is off, by its id and its code.
+        self.lifted_by: tuple[int, object] | None = None
+        self._gate = gate
         self._hooks: Hooks | None = None
-        self._for_optimizers: list[Any] = []  # handles
-        self._for_modules: list[Any] = []
+        self._handles: list[Any] = []
         self._modes_below: list[TorchFunctionMode] = []
         self._filters: Any = warnings.filters
-        self._waiting: Callable[[], None] | None = None
 
     def install(self, hooks: Hooks) -> None:
         self._hooks, self._modes_below = hooks, internals.modes()
-        self._for_optimizers = [
+        self._handles = [
             optimizer_hooks.register_optimizer_step_pre_hook(hooks.before_step),
             optimizer_hooks.register_optimizer_step_post_hook(hooks.after_step),
-        ]
-        loads.listen(hooks.load_ended)
-        # Not filterwarnings(), which makes warnings that were shown once show again.
-        self._filters.insert(0, _HOOK_WARNING)
-        self.resume()
-
-    def resume(self) -> None:
-        hooks = self._hooks
-        assert hooks is not None
-        _remove(self._for_modules)
-        self._for_modules = [
             module_hooks.register_module_forward_pre_hook(hooks.enter_module),
             module_hooks.register_module_forward_hook(hooks.leave_module, always_call=True),
             module_hooks.register_module_parameter_registration_hook(hooks.register_parameter),
         ]
-        internals.remove_mode(hooks.mode)  # a pause inside a backward call leaves it there
+        loads.listen(hooks.load_ended)
+        # Not filterwarnings(), which makes warnings that were shown once show again.
+        self._filters.insert(0, _HOOK_WARNING)
         internals.insert_mode(hooks.mode, self._modes_below)
-        self._gate.open, self._gate.watching, self._waiting = True, False, None
+        self._gate.enter("full")
 
-    def pause(self) -> None:
-        """Only the optimizers' hooks stay."""
-        assert self._hooks is not None
-        self._gate.open, self._gate.watching = False, True
-        was_on_stack = internals.remove_mode(self._hooks.mode)
-        _remove(self._for_modules)
-        self._forget_modules()
-        if not was_on_stack and self._waiting is None:  # torch puts it back after the running call
-            self.at_next_module(self.pause)
-        else:
-            self._waiting = None
+    def take_mode_off(self) -> TorchFunctionMode | None:
+        """Gives it, if it was on."""
+        hooks = self._hooks
+        return hooks.mode if hooks and internals.remove_mode(hooks.mode) else None
 
-    def at_next_module(self, action: Callable[[], None]) -> None:
-        """A hook of the backward pass cannot change the program's stack of modes itself."""
-        self._waiting = action
-        self._for_modules.append(module_hooks.register_module_forward_pre_hook(self._module_runs))
+    def lift(self, stepping: tuple[int, object]) -> None:
+        """An optimizer's own calls are many, and none is of interest."""
+        if self._hooks is not None and self._hooks.mode in internals.modes():
+            self.lifted_by = stepping
+            self.take_mode_off()
+
+    def put_back(self) -> None:
+        if self.lifted_by is not None and self._hooks is not None and self._gate.on_own_thread():
+            if self._hooks.mode not in internals.modes():
+                internals.insert_mode(self._hooks.mode, self._modes_below)
+            self.lifted_by = None
+
+    def recover(self, frame: FrameType | None) -> None:
+        """Torch runs no hook after a step that raises, so look for that step above this frame."""
+        while frame is not None and (id(frame), frame.f_code) != self.lifted_by:
+            frame = frame.f_back
+        if frame is None:
+            self.put_back()
 
     def uninstall(self) -> bool:
         """Safe to repeat. Tells whether the mode was still on the stack."""
-        self._gate.open = self._gate.overrun = False
+        self._gate.enter("off")
         if (hooks := self._hooks) is None:
             return False
         found = internals.remove_mode(hooks.mode)
-        _remove(self._for_modules)
-        _remove(self._for_optimizers)
+        while self._handles:
+            self._handles.pop().remove()
         loads.stop_listening(hooks.load_ended)
         ours = hooks.enter_module, hooks.leave_module, hooks.register_parameter
-        internals.drop_global_hooks([*ours, hooks.before_step, hooks.after_step, self._module_runs])
-        self._forget_modules()
+        internals.drop_global_hooks([*ours, hooks.before_step, hooks.after_step])
         if _HOOK_WARNING in self._filters:
             self._filters.remove(_HOOK_WARNING)
-        self._hooks = self._waiting = None
+        self._hooks = None
         return found
-
-    def _module_runs(self, module: object, args: object) -> None:
-        if torch.compiler.is_compiling() or not self._waiting or not self._gate.on_own_thread():
-            return
-        if internals.graph_task() < 0:  # not a checkpoint's second run
-            self._waiting()
-
-
-def _remove(handles: list[Any]) -> None:
-    for handle in handles:
-        handle.remove()
-    handles.clear()
-
-
-internals.hide_from_compiler([Installation._module_runs.__code__])

@@ -1,7 +1,8 @@
 """Chooses the steps that are kept in full, so that memory does not grow with the run.
 
-Kept are the first step, the latest ones, and each fault's first appearance. So that a long
-accumulation does not crowd out the updates around it, the latest steps are chosen twice: once
+Kept are the first step, the latest ones, the worst spikes, and each fault's first appearance with
+the last step before it. Of steps that are all NaN, only the first and the last count. So that a
+long accumulation does not crowd out the updates around it, the latest steps are chosen twice: once
 among all, and once among those that do more than repeat an earlier micro-batch.
 """
 
@@ -27,6 +28,9 @@ class Retention:
         self._trace, self._judge = trace, judge
         self._faulty: set[int] = set()  # indices
         self._faults: set[Hashable] = set()
+        self._wanted: list[int] = []  # by `start`
+        self._echoes: set[Step] = set()  # as spoilt as the step before
+        self._is_spoilt = False
         self._held: set[Step] = set()
         self._judged = -1
         self._borrowed: list[Call] = []  # of dropped steps, but in a kept step's graph
@@ -37,11 +41,19 @@ class Retention:
     def add(self, step: Step) -> None:
         """Take note of a step that has closed."""
         step.repeats_before = self._repeats
-        if self._is_repeat(step):
+        was_spoilt, self._is_spoilt = self._is_spoilt, _is_spoilt(step)
+        if was_spoilt and self._is_spoilt:
+            self._echoes.add(step)
+        elif self._is_repeat(step):
             self._repeats += 1
         else:
             self._repeats = 0
             self._novel = _latest([*self._novel, step])
+
+    def skip(self) -> None:
+        """A step was only taped, so nobody knows what it repeated."""
+        self._repeats = 0
+        self._forms.clear()
 
     def make_room(self) -> None:
         """Judging costs less in batches, so steps may pile up to twice their number."""
@@ -53,7 +65,9 @@ class Retention:
 
     def drop_old(self) -> None:
         steps = self._trace.steps
-        wanted = {*_latest(steps), *self._novel}
+        last = next((step for step in reversed(steps) if step.passes), steps[-1])
+        sound = [step for step in steps if step not in self._echoes]
+        wanted = {*_latest(sound), *self._novel, last, steps[-1]}
         if all(step in wanted or self._is_pinned(step) for step in steps):
             return
         self._pin_faulty([step for step in steps if step.index > self._judged])
@@ -66,8 +80,9 @@ class Retention:
             sound = (step for step in unwanted if step.index not in self._faulty)
             self._drop([step for step in sound if step not in self._held])
 
-    def pin(self, step: Step) -> None:
-        self._faulty.add(step.index)
+    def keep_wanted(self, index: int) -> None:
+        if len(self._wanted) < LATEST_STEPS:
+            self._wanted.append(index)
 
     def hold(self, step: Step) -> None:
         """More will be known of it, so it cannot be judged yet."""
@@ -79,12 +94,15 @@ class Retention:
         self._held.clear()
 
     def _is_pinned(self, step: Step) -> bool:
-        return step.index in self._faulty or step in self._held or step is self._trace.steps[0]
+        if step.index in self._faulty or step.index in self._wanted or step in self._held:
+            return True
+        return step is self._trace.steps[0] or any(s.step == step.index for s in self._trace.spikes)
 
     def _drop(self, dropped: list[Step]) -> None:
         steps = self._trace.steps
         steps[:] = [step for step in steps if step not in dropped]
         self._novel = [step for step in self._novel if step not in dropped]
+        self._echoes.difference_update(dropped)
         in_use = {node.call for step in steps for each in step.passes for node in each.nodes}
         calls = self._borrowed + [call for step in dropped for call in step.calls]
         self._borrowed = [call for call in calls if call in in_use]
@@ -109,7 +127,8 @@ class Retention:
         for fault, step in self._judge(self._trace, fresh):
             if fault not in self._faults and len(self._faulty) < 2 * MAX_FAULTY_STEPS:
                 self._faults.add(fault)
-                self._faulty |= {step.index, max(step.index - 1, 0)}
+                earlier = (each.index for each in self._trace.steps if each.index < step.index)
+                self._faulty |= {step.index, max(earlier, default=step.index)}
 
 
 def forget(call: Call) -> None:
@@ -119,6 +138,14 @@ def forget(call: Call) -> None:
             value.node.next = ()
     call.inputs = call.inferred = call.outputs = ()
     call.forgotten = True
+
+
+def _is_spoilt(step: Step) -> bool:
+    """Its weights were NaN or Inf before it began, or it makes them so."""
+    backward = step.backward
+    if backward is None or backward.scaled:
+        return False
+    return any(gradient.non_finite for gradient in backward.arrived.values())
 
 
 def _latest(steps: list[Step]) -> list[Step]:

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterable
 
 from gradexplorer.capture.history import HistoryWriter
 from gradexplorer.capture.retention import MAX_CALLS, Retention, forget
+from gradexplorer.capture.spikes import Spikes
 from gradexplorer.capture.tallies.chains import Chains
-from gradexplorer.model.dataflow import ancestors, time_of
+from gradexplorer.model.dataflow import ancestors, is_in_model, module_of, time_of
 from gradexplorer.model.trace import (
     Call,
     Event,
     EventKind,
+    Journal,
     Leaf,
     Optimizer,
     Site,
     Step,
+    TapedStep,
     Trace,
     Value,
 )
@@ -41,13 +44,16 @@ class StepLog:
         self.in_closure = False  # of an optimizer's step
         self.step = Step(0)
         self.used: dict[Leaf, Value] = {}  # by the forward pass since the last backward
-        self.history, self.chains = HistoryWriter(trace.history), Chains(trace)
+        self.touched: Event | None = None  # by the running call
+        self.history, self.chains = HistoryWriter(trace.history, trace.journal), Chains(trace)
+        self.spikes = Spikes(trace.spikes)
         self.crowded_at = _BUSY_STEP
         trace.steps.append(self.step)
         self._retention, self._complete, self._closed = retention, complete, closed
-        self._finished = False  # the open step has had its backward or its update
+        self.is_finished = False  # the open step has had its backward or its update
         self._next_begins: int | None = None  # the time at which the next step seems to
         self._in_forward = False
+        self._follows_taped = False
 
     def add_call(self, call: Call) -> None:
         self.time = call.time = self.time + 1
@@ -56,7 +62,7 @@ class StepLog:
     def forward_runs(self, site: Site | None, time: int) -> None:
         """A module was called or a tracked tensor made."""
         self.last_tracked = time
-        if self._finished and self._next_begins is None:
+        if self.is_finished and self._next_begins is None:
             self._next_begins = time
         if not self._in_forward:
             self._in_forward = True
@@ -64,7 +70,7 @@ class StepLog:
 
     def forward_ran_untracked(self, roots: Iterable[Value]) -> None:
         """Under no_grad nothing marks a new step's start, until its loss meets a backward call."""
-        if self._finished and self._next_begins is None:
+        if self.is_finished and self._next_begins is None:
             since = self.last_backward
             lineage = ancestors(roots, lambda v: v.leaf is None and time_of(v) > since)
             calls = [v.call for v in lineage if v.call and v.call.cut and v.call.time > since]
@@ -88,7 +94,7 @@ class StepLog:
             self._split()  # a loop that never calls backward
         elif kind in ("step", "clip", "update"):
             self._next_begins = None
-        self._finished = self._finished or kind == "step"
+        self.is_finished = self.is_finished or kind == "step"
         self._in_forward = self._in_forward and kind in ("read", "clear", "assign")
         self.time += 1
         event = Event(kind, self.time, site, optimizer=optimizer, in_closure=self.in_closure)
@@ -96,7 +102,7 @@ class StepLog:
         return event
 
     def backward_ended(self, final: bool) -> None:
-        self._finished = final
+        self.is_finished = final
         if final:
             self.used, self.last_backward = {}, self.time
 
@@ -116,24 +122,21 @@ class StepLog:
                 record.optimizer_step = optimizer_step
 
     def end_step(self) -> None:
-        """Nothing more will be recorded for a while."""
-        self._finished, self._next_begins, self._in_forward = True, None, False
+        """The next step is only taped, so the little that was seen of it is dropped."""
         self._split()
-        self.used = {}
+        self.step.calls, self.step.events, self.used, self._in_forward = [], [], {}, False
 
-    def skip_steps(self, count: int) -> None:
-        self.step.index += count
-        self.trace.watched += count
-
-    def add_watched(self, step: Step, keep: bool, again: bool) -> None:
-        """`again` if it tells more of the latest backward call, and is no new one."""
-        self.skip_steps(not again)
-        step.index = self.step.index - 1
-        step.events[0].time = self.time = self.last_backward = self.time + 1
-        self.history.add(step)
-        if keep:
-            self.trace.steps.insert(-1, step)
-            self._retention.pin(step)
+    def add_taped(self, step: TapedStep, series: int, accumulates: bool, used: list[Leaf]) -> None:
+        """It comes before the open step, which is still empty."""
+        self.time = self.last_backward = self.time + 1
+        self.step.index = self.trace.step_count = step.index + 1
+        self.trace.taped += 1
+        self._follows_taped = True
+        self._retention.skip()
+        self.history.add_taped(step, series)
+        self.chains.add_taped(step, accumulates, used, self.time)
+        if step.optimizer_step is not None:
+            self.number_steps(step.optimizer_step)
 
     def finish(self, failed: bool) -> None:
         begins = self._next_begins
@@ -142,9 +145,13 @@ class StepLog:
         self._close()
         self.history.settle()
         self._retention.drop_old()
-        if not (self.step.calls or self.step.events):
+        # What only logs a taped step's results is no step.
+        is_epilogue = self._follows_taped and not (failed or self.step.passes or self._model_ran())
+        if is_epilogue or not (self.step.calls or self.step.events):
             self.trace.steps.remove(self.step)
             self.trace.step_count -= 1
+        if len(self.trace.steps) == self.trace.step_count:  # a comparison has the steps themselves
+            self.trace.journal = Journal()
 
     def shed_dead_calls(self, live: Iterable[Value]) -> None:
         """Drop untracked work that nothing refers to, such as a long validation loop's."""
@@ -164,6 +171,9 @@ class StepLog:
                 forget(call)
         self.crowded_at = min(max(2 * len(self.step.calls), _BUSY_STEP), MAX_CALLS + _BUSY_STEP)
 
+    def _model_ran(self) -> bool:
+        return any(module_of(call) and is_in_model(call) for call in self.step.calls)
+
     def _model_ran_since(self, time: int) -> bool:
         return any(
             call.time >= time and value.node is not None and any(v.leaf for v in call.inputs)
@@ -172,7 +182,7 @@ class StepLog:
         )
 
     def _split(self) -> None:
-        if not self._finished:
+        if not self.is_finished:
             return
         old, begins = self.step, self._next_begins or self.time + 1
         new = Step(old.index + 1)
@@ -181,7 +191,8 @@ class StepLog:
         del old.calls[len(old.calls) - len(new.calls) :]
         old.events = [event for event in old.events if event.time < begins]
         self._close()
-        self.step, self._finished, self._next_begins = new, False, None
+        self.step, self.is_finished, self._next_begins = new, False, None
+        self._follows_taped = False
         self.crowded_at = _BUSY_STEP
         self._retention.make_room()
         self._closed()
@@ -191,7 +202,8 @@ class StepLog:
         if not self.step.passes:
             self.settle_leaves()
         self._complete(self.step)
-        self.history.add(self.step)
+        if (period := self.history.add(self.step)) is not None:
+            self.spikes.add(self.step.index, period.series, period.loss, period.norm or 0.0)
         self.chains.add(self.step)
         self._retention.add(self.step)
         self.trace.step_count = self.step.index + 1

@@ -50,8 +50,9 @@ class TraceComparison:
 
     def _numbered(self, trace: Trace) -> dict[int, Step]:
         stride = self._stride(trace)
-        recorded = (step for step in trace.steps if not step.watched)
-        return {step.index // stride: step for step in recorded if (step.index + 1) % stride == 0}
+        return {
+            step.index // stride: step for step in trace.steps if (step.index + 1) % stride == 0
+        }
 
     def _compare(self, old: Step, new: Step) -> bool:
         """Whether the runs have parted for good, so that later steps would only follow."""

@@ -40,9 +40,9 @@ def _recording(evidence: Evidence) -> Answer:
     if not evidence.shared(breaks_of):
         return "unsure", "no gradient reached anything that trains"
     steps = trace.step_count - (not trace.steps[-1].passes)  # an evaluation is no step of training
-    seen = f"Recorded in full: {steps - trace.watched:,} of {counted(steps, 'step')}."
-    watched = "In the others only the gradients' norms were watched." * bool(trace.watched)
-    return "passed", " ".join(filter(None, [seen, watched, *trace.remarks, *trace.unobserved]))
+    seen = f"Recorded in full: {steps - trace.taped:,} of {counted(steps, 'step')}."
+    taped = "The others were taped, with their losses and norms." * bool(trace.taped)
+    return "passed", " ".join(filter(None, [seen, taped, *trace.remarks, *trace.unobserved]))
 
 
 def _program(evidence: Evidence) -> Answer:
@@ -191,7 +191,7 @@ def _probe(evidence: Evidence) -> Answer:
 
 
 def _memory(evidence: Evidence) -> Answer:
-    if evidence.trace.step_count - evidence.trace.watched < ENOUGH_UPDATES:
+    if evidence.trace.step_count - evidence.trace.taped < ENOUGH_UPDATES:
         return "not checked", "too few steps were recorded"
     return "passed", "no tensor keeps the graphs of finished steps alive"
 

@@ -98,7 +98,7 @@ def _finding(kind: Kind, fault: Fault, key: str, trace: Trace) -> Finding:
             shown.add((other.filename, other.lineno))
             related.append(other)
     message = f"{capital(fault.headline)}\n{fault.why}".rstrip()
-    step = fault.anchor.step.index
+    step = (fault.anchor.taped or fault.anchor.step).index
     return Finding(
         kind,
         fault.severity,

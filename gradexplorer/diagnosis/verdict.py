@@ -84,7 +84,7 @@ def _healthy(evidence: Evidence, checks: dict[str, Check], notes: int) -> Verdic
     tally = f"{results['passed']} checks passed, {results['not checked']} not checked"
     remarks = f", and {counted(notes, 'note')} in `run.findings`" if notes else ""
     tally += f": see `run.checks`{remarks}."
-    if evidence.trace.watched or evidence.trace.unobserved or evidence.trace.remarks:
+    if evidence.trace.taped or evidence.trace.unobserved or evidence.trace.remarks:
         tally += " " + checks["recording"].detail
     trains = checks["held" if checks["held"].result == "passed" else "trainable"].detail
     failure = evidence.trace.failure

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from gradexplorer.model.trace import Event, Node, Site, Step, Trace, Value
+from gradexplorer.model.trace import Event, Node, Site, Step, TapedStep, Trace, Value
 
 # Each has its rule in diagnosis/kinds/, under the same name. The order means nothing.
 Kind = Literal[
@@ -65,6 +65,7 @@ class Anchor:
     path: tuple[Value, ...] = ()  # the values between the culprit and the symptom, in any order
     timeline: tuple[Event, ...] = ()  # for a fault of order
     misplaced: Event | None = None  # the one to mark in the timeline
+    taped: TapedStep | None = None  # the step at fault, if `step` only stands in for it
 
 
 @dataclass(frozen=True, slots=True)

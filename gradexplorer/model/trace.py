@@ -11,7 +11,7 @@ else only reads. The graphs can be very deep: never recurse over them.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -304,13 +304,12 @@ class Leaf:
     most_changed: float = 0.0  # the largest share of its elements that one of them changed
     final: Stats | None = None  # the figures of its value when the block ended, if it was updated
 
-    def count_gradient(self, gradient: Stats, time: int) -> None:
+    def count_gradient(self, is_zero: bool, is_finite: bool, time: int) -> None:
         """For the recorder: add a pass to the tallies."""
-        is_zero = not gradient.norm and gradient.health == "zero"
         self.passes += 1
         self.live_passes += not is_zero
         self.zero_streak = self.zero_streak + 1 if is_zero else 0
-        self.last_finite = self.last_finite if gradient.non_finite else time
+        self.last_finite = time if is_finite else self.last_finite
 
 
 @dataclass(slots=True, eq=False)
@@ -345,6 +344,7 @@ class Event:
     in_closure: bool = False  # inside optimizer.step(closure)
     limit: float | None = None  # clip: the largest norm or value that it allows
     halted: list[Leaf] = field(default_factory=list)  # step: those at a learning rate of 0
+    rate: float | None = None  # step: the largest learning rate among its groups, or NaN if any is
 
 
 @dataclass(slots=True, eq=False)
@@ -566,7 +566,6 @@ class Step:
     # How many steps just before it, kept or not, only repeated a micro-batch since the last update.
     repeats_before: int = 0
     optimizer_step: int | None = None  # how many of the program's own came before it
-    watched: bool = False  # not recorded: only its loss and its parameters' gradients are known
 
     def state_of(self, leaf: Leaf) -> LeafState:
         """For the recorder: a leaf that has no state yet is given one."""
@@ -580,6 +579,75 @@ class Step:
     def updates(self) -> list[Event]:
         """Its changes to the weights, by an optimizer or by hand."""
         return [event for event in self.events if event.kind in ("step", "update")]
+
+
+@dataclass(slots=True, eq=False)
+class TapedStep:
+    """A step that was not analysed: only its loss, its norms and its events are known."""
+
+    index: int
+    backward: Event
+    loss: float | None
+    # Of `.grad` after the pass, for each leaf that it fed. NO_GRADIENT if that was not measured.
+    norms: dict[Leaf, float]
+    scale: float | None = None  # a GradScaler's factor, which has been divided out
+    starved: list[Leaf] = field(default_factory=list)  # trainable leaves that it did not feed
+    events: list[Event] = field(default_factory=list)  # up to the next backward pass
+    optimizer_step: int | None = None
+
+    @property
+    def updates(self) -> list[Event]:
+        return [event for event in self.events if event.kind in ("step", "update")]
+
+    @property
+    def broken(self) -> list[Leaf]:
+        return [leaf for leaf, norm in self.norms.items() if not math.isfinite(norm)]
+
+    @property
+    def has_broken_loss(self) -> bool:
+        """A scaled loss may overflow, and the scaler then skips the step."""
+        loss = self.loss or 0.0
+        return math.isnan(loss) or (math.isinf(loss) and self.scale is None)
+
+
+@dataclass(slots=True, eq=False)
+class Spike:
+    """A step whose loss, or the norm of whose gradient, stood far above those before it."""
+
+    step: int
+    of: Literal["loss", "gradient"]
+    usual: float
+    height: float
+
+
+@dataclass(slots=True, eq=False)
+class Stroke:
+    """One thing that a line does in a step: an operation, or the kind of an event."""
+
+    what: str
+    site: Site
+    constant: float | None = None  # that it adds or multiplies by
+
+
+@dataclass(slots=True, eq=False)
+class Outline:
+    """All that ran between one backward pass and the next, each once."""
+
+    strokes: tuple[Stroke, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Journal:
+    """A few figures of each of the first steps, exactly, so that two runs can be laid side by side.
+
+    A figure that is not known is NaN.
+    """
+
+    steps: Sequence[float] = field(default_factory=list)
+    losses: Sequence[float] = field(default_factory=list)
+    norms: Sequence[float] = field(default_factory=list)  # of all `.grad` that the pass fed
+    rates: Sequence[float] = field(default_factory=list)
+    outlines: list[tuple[int, Outline | None]] = field(default_factory=list)  # each from a step on
 
 
 @dataclass(slots=True, eq=False)
@@ -603,6 +671,7 @@ class Period:
     ratios: Sequence[float] = ()
     # LEARNING_RATE, STUCK_UNITS, and "term <name>" for each term of the loss.
     figures: dict[str, float] = field(default_factory=dict)
+    norm: float | None = None  # of all the gradients together
 
 
 NO_GRADIENT = -1.0  # in Period.norms and Period.ratios
@@ -623,8 +692,11 @@ class Trace:
     source: Literal["capture", "explore"] = "capture"
     steps: list[Step] = field(default_factory=list)  # those kept in full, oldest first
     step_count: int = 0
-    watched: int = 0  # how many of those were only watched
+    taped: int = 0  # how many of those were only taped
+    unexplained: list[TapedStep] = field(default_factory=list)  # that mattered, but had no replay
     history: History = field(default_factory=History)
+    journal: Journal = field(default_factory=Journal)
+    spikes: list[Spike] = field(default_factory=list)  # the worst
     optimizers: list[Optimizer] = field(default_factory=list)
     failure: Failure | None = None  # what left the block
     unobserved: list[str] = field(default_factory=list)  # sentences on what was out of sight
@@ -668,3 +740,16 @@ def scalar_of(stats: Stats | None) -> float | None:
     if stats.non_finite:
         return math.nan if stats.nan else math.inf if stats.posinf else -math.inf
     return stats.mean
+
+
+def norm_of(gradient: Stats) -> float:
+    if not gradient.measured:
+        return NO_GRADIENT
+    return math.nan if gradient.nan else math.inf if gradient.inf else gradient.norm
+
+
+def total_of(norms: Iterable[float]) -> float:
+    """The norm of several gradients together. NaN counts for more than Inf."""
+    known = [norm for norm in norms if norm != NO_GRADIENT]
+    total = math.hypot(*known)
+    return math.nan if math.isinf(total) and any(map(math.isnan, known)) else total

@@ -19,8 +19,8 @@ Handling = Literal[
     "set-grad",
     "switch",  # sets `requires_grad`
     "grad-mode",
-    "label-begins",  # for the profiler, which is how a DataLoader shows itself
-    "label-ends",
+    "hook",  # gives a tensor a hook of the program's
+    "update",  # an optimizer's step
     "probe",  # an optimizer's constructor shows itself by asking this
 ]
 
@@ -77,7 +77,6 @@ Trait = Literal[
     "piece",  # takes a tensor apart by index
     "indexes",  # `x[...]`
     "joins",  # a sequence of tensors
-    "batches",  # how a DataLoader puts samples together
     "takes-a-list",  # so its arguments in the source are not its tensors
     "side-by-side",  # each output is one of the inputs
     "fills",  # may write a constant into its result

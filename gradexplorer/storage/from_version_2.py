@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import math
 
+from gradexplorer.model.finding import Anchor
 from gradexplorer.model.learning import Curve
-from gradexplorer.model.trace import Failure, Objective, Remnant, Trace
+from gradexplorer.model.trace import (
+    Failure,
+    Objective,
+    Remnant,
+    TapedStep,
+    Trace,
+    norm_of,
+    scalar_of,
+)
 from gradexplorer.storage.tables import Rows, Tables
 
 
 def reshape(tables: Tables) -> None:
     tables.get("Verdict", {}).pop("summary", None)  # the checks are made from the same trace
     tables.get("Owner", {}).pop("training", None)  # each run of a module has its own mode
+    tables.get("Step", {}).pop("watched", None)  # such a step is known by having no graph
 
 
 def reinterpret(rows: Rows) -> None:
@@ -24,6 +34,27 @@ def reinterpret(rows: Rows) -> None:
         _fill_objective(trace)
         leaves = dict.fromkeys(leaf for step in trace.steps for leaf in step.leaves)
         trace.remnants = [Remnant("weight", leaf.final, leaf) for leaf in leaves if leaf.final]
+        _set_apart_watched_steps(trace, rows[Anchor])
+
+
+def _set_apart_watched_steps(trace: Trace, anchors: list[Anchor]) -> None:
+    """Version 2 made up a step for one that was only watched, and found not to be finite."""
+    for step in trace.steps[1:] if trace.taped else ():
+        backward = step.backward
+        if step.calls or backward is None or backward.nodes or backward.failure:
+            continue
+        norms = {leaf: norm_of(gradient) for leaf, gradient in backward.arrived.items()}
+        loss = next((scalar_of(root.stats) for root in backward.roots), None)
+        taped = TapedStep(
+            step.index, backward.event, loss, norms, optimizer_step=step.optimizer_step
+        )
+        taped.scale = backward.scale if backward.scaled else None
+        taped.starved = [leaf for leaf in step.leaves if leaf not in norms]
+        before = trace.steps[trace.steps.index(step) - 1]
+        trace.steps.remove(step)
+        trace.unexplained.append(taped)
+        for anchor in (each for each in anchors if each.step is step):
+            anchor.step, anchor.focus, anchor.taped = before, None, taped
 
 
 def _fill_chains(trace: Trace) -> None:

@@ -42,7 +42,7 @@ def render(report: Report, colour: bool = False) -> str:
 
 def step_of(finding: Finding) -> str:
     anchor = finding._anchor
-    return step_name(finding.step, anchor.step.optimizer_step if anchor else None)
+    return step_name(finding.step, (anchor.taped or anchor.step).optimizer_step if anchor else None)
 
 
 def one_line(finding: Finding) -> str:

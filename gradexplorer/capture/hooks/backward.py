@@ -6,25 +6,18 @@ from typing import Any
 
 from torch import Tensor
 
-from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.gate import Gate
-from gradexplorer.capture.hooks.arguments import tensors_in
+from gradexplorer.capture.arguments import tensors_in
 from gradexplorer.capture.hooks.gradients import Gradients
 from gradexplorer.capture.hooks.nodes import NodeHooks
-from gradexplorer.capture.identity.tensors import Tensors
-from gradexplorer.capture.identity.values import Values
-from gradexplorer.capture.idle import IdleLeaves
 from gradexplorer.capture.learning.hoards import Hoards
-from gradexplorer.capture.learning.units import Activations
+from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe.prober import Prober
 from gradexplorer.capture.ranks import note_rank
 from gradexplorer.capture.source import names
 from gradexplorer.capture.source.frames import Place
-from gradexplorer.capture.stats.meter import Meter
-from gradexplorer.capture.steps import StepLog
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model import loss_scale
-from gradexplorer.model.trace import Backward, Call, Cut, Failure, Flow, Leaf, Stats, Trace
+from gradexplorer.model.trace import Backward, Call, Cut, Failure, Flow, Leaf, Stats
 from gradexplorer.operations.summands import loss_terms
 
 _SEEDS = "gradient", "grad_tensors", "grad_outputs"
@@ -33,26 +26,18 @@ _SEEDS = "gradient", "grad_tensors", "grad_outputs"
 class Backwards:
     """Begins and ends the recording of each pass."""
 
-    def __init__(
-        self,
-        trace: Trace,
-        tensors: Tensors,
-        values: Values,
-        gradients: Gradients,
-        idle: IdleLeaves,
-        activations: Activations,
-        hoards: Hoards,
-        prober: Prober,
-        meter: Meter,
-        log: StepLog,
-        gate: Gate,
-        gaps: Gaps,
-    ) -> None:
+    def __init__(self, parts: Parts, gradients: Gradients, prober: Prober) -> None:
         self.running: NodeHooks | None = None
-        self._trace, self._tensors, self._values = trace, tensors, values
-        self._gradients, self._meter, self._log = gradients, meter, log
-        self._idle, self._gate, self._gaps = idle, gate, gaps
-        self._activations, self._hoards, self._prober = activations, hoards, prober
+        self._trace, self._tensors, self._values = parts.trace, parts.tensors, parts.values
+        self._meter, self._log, self._gate, self._gaps = (
+            parts.meter,
+            parts.log,
+            parts.gate,
+            parts.gaps,
+        )
+        self._idle, self._activations = parts.idle, parts.activations
+        self._gradients, self._prober = gradients, prober
+        self._hoards = Hoards(parts.trace, parts.tensors, parts.stack.sites)
         self._scaling: list[Call] = []
         self._retains, self._place = False, Place()
 
@@ -92,7 +77,7 @@ class Backwards:
         self._activations.reduce()
         self.running = NodeHooks(record, self._meter, self._gaps)
         self.running.install(tensors, self._tensors.nodes)
-        self._prober.before_backward(self.running.live)
+        self._prober.before_backward(self.running.live, accumulates or not create_graph)
         self._gate.in_backward = True
 
     def end(self, result: Any, failure: Failure | None) -> None:
@@ -207,5 +192,6 @@ class Backwards:
 
 def _tally(record: Backward) -> None:
     for leaf, gradient in record.arrived.items():
-        leaf.count_gradient(gradient, record.event.time)
+        is_zero = not gradient.norm and gradient.health == "zero"
+        leaf.count_gradient(is_zero, not gradient.non_finite, record.event.time)
     record.event.leaves = list(record.arrived) if record.accumulates else []

@@ -8,43 +8,32 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.gate import Gate
-from gradexplorer.capture.hooks.arguments import Arguments, Op, tensors_in
+from gradexplorer.capture.arguments import Arguments, Op, tensors_in
 from gradexplorer.capture.hooks.grad_mode import GradMode
 from gradexplorer.capture.hooks.gradients import Gradients
 from gradexplorer.capture.identity.leaves import is_parameter
-from gradexplorer.capture.identity.tensors import Tensors, is_small
-from gradexplorer.capture.identity.values import Values
-from gradexplorer.capture.learning.statistics import RunningStatistics
-from gradexplorer.capture.learning.units import Activations
+from gradexplorer.capture.identity.tensors import is_small
+from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.retention import MAX_CALLS
 from gradexplorer.capture.source import names
-from gradexplorer.capture.source.frames import Place, Stack
+from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.stats.results import Results
-from gradexplorer.capture.steps import StepLog
 from gradexplorer.model.trace import Call, Cut, CutCause, Value
 from gradexplorer.operations import has
 
 
 class Calls:
-    def __init__(
-        self,
-        tensors: Tensors,
-        values: Values,
-        gradients: Gradients,
-        results: Results,
-        activations: Activations,
-        statistics: RunningStatistics,
-        stack: Stack,
-        log: StepLog,
-        gate: Gate,
-        gaps: Gaps,
-    ) -> None:
-        self.grad_mode, self.statistics = GradMode(stack), statistics
-        self._tensors, self._values, self._gradients = tensors, values, gradients
-        self._results, self._stack, self._log = results, stack, log
-        self._activations, self._gate, self._gaps = activations, gate, gaps
+    def __init__(self, parts: Parts, gradients: Gradients) -> None:
+        self.grad_mode, self._results = GradMode(parts.stack), Results(parts.meter)
+        self._tensors, self._values, self._gradients = parts.tensors, parts.values, gradients
+        self._stack, self._log, self._gate, self._gaps = (
+            parts.stack,
+            parts.log,
+            parts.gate,
+            parts.gaps,
+        )
+        self._activations, self._statistics = parts.activations, parts.statistics
+        self._spots = parts.spots
         self._provisional: Call | None = None
 
     def inputs(self, op: Op, arguments: Arguments, place: Place, writes: bool) -> list[Value]:
@@ -117,8 +106,8 @@ class Calls:
                 self._log.forward_runs(call.site, call.time)
         if op.plateau is not None and tracked:
             self._activations.add(call, tensors[0], op.plateau)
-        if op.name == "batch_norm":
-            self.statistics.add(call, arguments.tensors)
+        if op.name == "batch_norm" and self._gate.state != "replaying":
+            self._statistics.add(call, self._spots.visit.module, arguments.tensors)
         if not tracked or len(tensors) > 1:
             # Beside a tracked output, a plain float came from a plain input: broadcast_tensors.
             plain = [v for v in call.outputs if not (v.node or (tracked and v.differentiable))]
@@ -257,7 +246,7 @@ class Calls:
     def _make_room(self) -> None:
         self._log.shed_dead_calls(self._tensors.live_values())
         if len(self._log.step.calls) >= MAX_CALLS:
-            self._gate.open, self._gate.overrun = False, True
+            self._gate.enter("overrun")
             self._gaps.stopped_at_limit(self._log.step.index, MAX_CALLS)
 
 

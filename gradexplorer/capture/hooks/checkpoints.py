@@ -8,10 +8,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.gate import Gate
-from gradexplorer.capture.identity.leaves import Leaves, shape_of
-from gradexplorer.capture.source.frames import Stack
+from gradexplorer.capture.identity.leaves import shape_of
+from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import LenientLoad
 
@@ -19,11 +17,13 @@ _MOST_LOADS, _MOST_KEYS = 16, 64
 
 
 class Loads:
-    def __init__(
-        self, loads: list[LenientLoad], leaves: Leaves, stack: Stack, gate: Gate, gaps: Gaps
-    ) -> None:
-        self._loads, self._leaves, self._stack = loads, leaves, stack
-        self._gate, self._gaps = gate, gaps
+    def __init__(self, parts: Parts) -> None:
+        self._loads, self._leaves, self._stack = (
+            parts.trace.loads,
+            parts.tensors.leaves,
+            parts.stack,
+        )
+        self._gate, self._gaps = parts.gate, parts.gaps
 
     def ended(self, frame: FrameType, missing: list[str], unexpected: list[str]) -> None:
         if (missing or self._loads) and self._gate.on_own_thread():

@@ -6,21 +6,18 @@ import inspect
 from types import CodeType, FrameType
 from typing import Any
 
-from gradexplorer.capture.hooks.arguments import Arguments, Op, tensors_in
-from gradexplorer.capture.identity.functions import UnclaimedFunctions
-from gradexplorer.capture.identity.values import Values
+from gradexplorer.capture.arguments import Arguments, Op, tensors_in
+from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe.prober import Prober
-from gradexplorer.capture.source.frames import Place, Stack
+from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.torch_api import frame_names, internals
 from gradexplorer.model.trace import Call
 
 
 class Functions:
-    def __init__(
-        self, stack: Stack, values: Values, unclaimed: UnclaimedFunctions, prober: Prober
-    ) -> None:
+    def __init__(self, parts: Parts, prober: Prober) -> None:
+        self._stack, self._values, self._unclaimed = parts.stack, parts.values, parts.unclaimed
         self._prober = prober
-        self._stack, self._values, self._unclaimed = stack, values, unclaimed
         self._applying: tuple[int, int, Call] | None = None
         self._owners: dict[int, tuple[type | None, CodeType]] = {}
 

@@ -22,7 +22,7 @@ _SWITCH = "set_grad_enabled"
 class GradMode:
     def __init__(self, stack: Stack) -> None:
         self._stack = stack
-        self._off: Cut | None = None
+        self.off: Cut | None = None
         self._suspended: Cut | None = None  # by an enable_grad inside it
 
     def switch(self, enabled: bool, caller: FrameType) -> None:
@@ -33,15 +33,15 @@ class GradMode:
         leaving = "__exit__" in (caller.f_code.co_name, manager.f_code.co_name)
         if enabled:
             if not leaving:
-                self._suspended = self._off
+                self._suspended = self.off
         elif leaving:
-            self._off = self._suspended
+            self.off = self._suspended
         else:
-            self._off = self._describe(caller, manager)
+            self.off = self._describe(caller, manager)
 
     def off_for_closure(self, caller: FrameType) -> None:
         """An optimizer calls its closure, and has turned it off unseen, as all its work is."""
-        self._off = Cut("grad-mode", "no_grad", self._stack.place(caller).site, BY_OPTIMIZER)
+        self.off = Cut("grad-mode", "no_grad", self._stack.place(caller).site, BY_OPTIMIZER)
 
     def cut(self, place: Place, caller: FrameType | None) -> Cut | None:
         """Why nothing is tracked at this point, if that is so."""
@@ -49,7 +49,7 @@ class GradMode:
             return self._inference_cut(place, caller)
         if torch.is_grad_enabled():
             return None
-        return self._off or Cut("grad-mode", "grad off before the block", place.site, _SWITCH)
+        return self.off or Cut("grad-mode", "grad off before the block", place.site, _SWITCH)
 
     def _describe(self, caller: FrameType, manager: FrameType) -> Cut:
         place = self._stack.place(caller)

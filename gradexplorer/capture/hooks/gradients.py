@@ -8,10 +8,8 @@ from torch import Tensor
 
 from gradexplorer.capture.identity.origins import note_origin
 from gradexplorer.capture.identity.storages import Store
-from gradexplorer.capture.identity.tensors import Tensors
-from gradexplorer.capture.identity.values import Values
-from gradexplorer.capture.source.frames import Place, Stack
-from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.parts import Parts
+from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.torch_api import frame_names
 from gradexplorer.model.trace import Call, Event, Leaf, Stats
 from gradexplorer.operations import has
@@ -23,11 +21,15 @@ _MAX_OPEN_EVENTS = 8
 
 
 class Gradients:
-    def __init__(self, tensors: Tensors, values: Values, stack: Stack, log: StepLog) -> None:
+    def __init__(self, parts: Parts) -> None:
         # Figures of each leaf's .grad, with the id and version of the tensor that they describe.
         self.known: dict[Leaf, tuple[int, int, Stats]] = {}
-        self._tensors, self._leaves, self._values = tensors, tensors.leaves, values
-        self._stack, self._log = stack, log
+        self._tensors, self._leaves, self._values = (
+            parts.tensors,
+            parts.tensors.leaves,
+            parts.values,
+        )
+        self._stack, self._log = parts.stack, parts.log
         self._listed: dict[Event, set[Leaf]] = {}
         self._housekeeping: tuple[object, Event | None] | None = None
 
@@ -108,7 +110,7 @@ class Gradients:
         return id(caller), id(caller.f_code), user.f_lasti, self._log.time
 
     def _list(self, event: Event, leaf: Leaf, grad: object) -> None:
-        listed = self._listed.get(event)
+        listed, self._log.touched = self._listed.get(event), event
         if listed is None:
             if len(self._listed) > _MAX_OPEN_EVENTS:
                 del self._listed[next(iter(self._listed))]

@@ -5,57 +5,70 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable
+from itertools import islice
 from types import FrameType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gradexplorer.capture.failures import Failures
-from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.gate import Gate
 from gradexplorer.capture.hooks.closures import StandIn, closure_among
 from gradexplorer.capture.hooks.grad_mode import GradMode
-from gradexplorer.capture.identity.tensors import Tensors
-from gradexplorer.capture.identity.values import Values
-from gradexplorer.capture.learning.updates import Updates
-from gradexplorer.capture.sampling.sampler import Sampler
-from gradexplorer.capture.source.frames import Place, Stack
-from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.installation import Installation
+from gradexplorer.capture.learning.updates import largest_rate
+from gradexplorer.capture.nan_guard import NanGuard
+from gradexplorer.capture.pacing.pacer import Pacer
+from gradexplorer.capture.parts import Parts
+from gradexplorer.capture.source.frames import Place
+from gradexplorer.capture.tape.script import UPDATE, Stepped
+from gradexplorer.capture.tape.spots import UNKNOWN, Spot
+from gradexplorer.capture.tape.tape import Slot
 from gradexplorer.capture.torch_api import internals
-from gradexplorer.model.trace import Optimizer, Step, Trace
+from gradexplorer.model.trace import Event, Optimizer, Site
 
-_MAX_OPTIMIZERS = 64
+_MOST_GONE = 64  # optimizers that the program has let go of
 _Fed = dict[int, int]  # for the id of each tensor that had a gradient, that gradient's version
+
+
+class _Arguments(tuple[Any, ...]):
+    """Those of a step. Torch lets go of them when it ends, which tells of a step that raised."""
+
+    ended: Callable[[], None]
+
+    def __del__(self) -> None:
+        self.ended()
 
 
 class Optimizers:
     def __init__(
         self,
-        trace: Trace,
-        tensors: Tensors,
-        values: Values,
-        stack: Stack,
-        log: StepLog,
-        gate: Gate,
-        gaps: Gaps,
-        sampler: Sampler,
-        failures: Failures,
-        updates: Updates,
+        parts: Parts,
+        pacer: Pacer,
+        installation: Installation,
+        guard: NanGuard,
         grad_mode: GradMode,
     ) -> None:
-        self._updates, self._grad_mode = updates, grad_mode
-        self._kept, self._leaves, self._tensors = trace.optimizers, tensors.leaves, tensors
-        self._values, self._stack, self._log = values, stack, log
-        self._gate, self._gaps, self._sampler, self._failures = gate, gaps, sampler, failures
+        self._kept, self._tensors, self._leaves = (
+            parts.trace.optimizers,
+            parts.tensors,
+            parts.tensors.leaves,
+        )
+        self._values, self._stack, self._log = parts.values, parts.stack, parts.log
+        self._gate, self._gaps, self._failures = parts.gate, parts.gaps, parts.failures
+        self._spots, self._tape, self._updates = parts.spots, parts.tape, parts.updates
+        self._pacer, self._installation = pacer, installation
+        self._guard, self._grad_mode = guard, grad_mode
         self._records: weakref.WeakKeyDictionary[Any, Optimizer] = weakref.WeakKeyDictionary()
         self._stepping: list[tuple[int, Any]] = []  # the frames of running steps, by id and code
         self._clearing: weakref.WeakSet[Any] = weakref.WeakSet()
         self._rescheduled: set[Optimizer] = set()  # whose rate has changed
         self._in_backward: list[tuple[Any, _Fed]] = []  # steps taken in the running pass's hooks
-        self._leader: Callable[[], Any] = lambda: None  # the first of those, which counts for all
+        # Of the running step: its spot, and whether its weights were measured or else taped.
+        self._spot: Spot | None = None
+        self._is_measured = False
+        self._moved: list[list[Slot]] = []
 
-    def is_stepping(self, frame: FrameType | None) -> bool:
+    def _is_stepping(self, frame: FrameType | None) -> bool:
         if not self._stepping:
             return False
         frame_id, code = self._stepping[0]
@@ -88,44 +101,62 @@ class Optimizers:
         if torch.compiler.is_compiling() or not self._gate.admits_updates():
             return None
         frame = sys._getframe(1)
-        nested = self.is_stepping(frame.f_back)
+        nested = self._is_stepping(frame.f_back)
         self._stepping.append((id(frame), frame.f_code))
+        if nested:
+            return None
+        self._installation.put_back()  # if the last step raised
         closure = closure_among(optimizer, args, kwargs)
-        if self._gate.open and not nested:
-            self._note_weights(optimizer, closure is not None)
-        if closure is not None and not nested:
+        self._guarded(self._begin, optimizer, frame, closure is not None)
+        if closure is None:
+            self._before_update(optimizer)
+        else:
             watched = StandIn(closure, self._watched(closure, optimizer))
             if "closure" in kwargs:
-                return args, {**kwargs, "closure": watched}
-            return (args[0], watched, *args[2:]), kwargs
-        if not nested:
-            self._sampler.before_update(optimizer)
-        return None
+                kwargs = {**kwargs, "closure": watched}
+            else:
+                args = args[0], watched, *args[2:]
+        if self._gate.in_backward:
+            return args, kwargs
+        args = _Arguments(args)
+        args.ended = self.step_let_go
+        self._installation.lift((id(frame), frame.f_code))
+        return args, kwargs
 
     def after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if torch.compiler.is_compiling() or not self._gate.admits_updates() or not self._stepping:
             return
-        frame = sys._getframe(1)
         self._stepping.pop()
-        if not self._stepping and not self._gate.overrun:
-            try:
-                with internals.unobserved():
-                    self._stepped(optimizer, frame)
-            except Exception as error:
-                self._gaps.trouble(error)
+        if not self._stepping:
+            self._installation.put_back()
+            if self._gate.follows:
+                self._guarded(self._stepped, optimizer, sys._getframe(1))
 
     def backward_ended(self, place: Place) -> None:
         """Optimizers that stepped in its hooks make one update, which follows it."""
         taken, self._in_backward = self._in_backward, []
         for optimizer, fed in taken:
-            self._record_update(optimizer, fed, place)
+            moved = [tensor for tensor in _tensors_of(optimizer) if id(tensor) in fed]
+            self.log_update(self._event_of(optimizer, moved, place.site), moved, place)
         for optimizer, fed in taken:
             cleared = [p for p in _tensors_of(optimizer) if _was_cleared(p, fed)]
             if cleared:
                 self._log.event("clear", place.site).leaves += map(self._leaves.of, cleared)
         if taken:
-            self._leader = weakref.ref(taken[0][0])
-            self._sampler.stepped(taken[0][0])
+            self._pacer.stepped(taken[0][0], in_backward=True)
+
+    def log_update(self, told: Event, moved: list[Tensor], place: Place) -> None:
+        assert told.optimizer is not None
+        event = self._log.event("step", place.site, told.optimizer)
+        event.leaves, event.missing, event.halted = told.leaves, told.missing, told.halted
+        event.rate = told.rate
+        update = self._values.new_call(f"{told.optimizer.name}.step", "update", place)
+        updated = set(event.leaves)
+        gathered = [each for each in self._leaves.stand_ins() if self._leaves.find(each) in updated]
+        for tensor in (*moved, *gathered):
+            self._tensors.storages.overwrite(tensor, update)
+        for leaf in event.leaves:
+            leaf.updates += 1
 
     def cleared_by(self, caller: FrameType) -> None:
         """One that was made before the block, and never steps, shows itself only by this."""
@@ -140,59 +171,105 @@ class Optimizers:
     def _is_known(self, optimizer: Any) -> bool:
         return optimizer in self._records or optimizer in self._clearing
 
+    def _guarded(self, action: Callable[..., None], *args: Any) -> None:
+        try:
+            with internals.unobserved():
+                action(*args)
+        except Exception as error:
+            self._gaps.trouble(error)
+
+    def step_let_go(self) -> None:
+        if self._installation.lifted_by is not None:
+            self._installation.recover(sys._getframe(1))
+
+    def _begin(self, optimizer: Any, frame: FrameType, has_closure: bool) -> None:
+        gate, pacer, record = self._gate, self._pacer, self._records.get(optimizer)
+        self._is_measured, self._moved = False, []
+        if gate.follows and not gate.in_backward:
+            spot = self._spot = self._spots.next(UPDATE, frame)
+            if record is None or not record.steps:
+                pacer.saw_stranger()
+            pacer.before(spot, (), {})
+            if gate.analyses:
+                if was_unknown := spot.weight == UNKNOWN:
+                    pacer.lessons.meet(spot, frame, (), {}, None)
+                pacer.analysed(spot, was_unknown, {})
+        if gate.analyses:
+            self._updates.before_step(optimizer, has_closure)
+            self._is_measured = True
+
+    def _before_update(self, optimizer: Any) -> None:
+        """The gradients are there, and the weights have yet to move."""
+        self._guarded(self._note_weights, optimizer)
+        self._guard.before_update(optimizer, self._pacer.index if self._gate.follows else None)
+
+    def _note_weights(self, optimizer: Any) -> None:
+        if self._gate.state == "skimming":  # its closure ended in calm work
+            self._pacer.stop_skimming()
+        if self._gate.tapes:
+            groups = (group["params"] for group in optimizer.param_groups)
+            fed = [[p for p in group if p.is_leaf and p.grad is not None] for group in groups]
+            slots = iter(self._tape.before_update([tensor for group in fed for tensor in group]))
+            self._moved = [list(islice(slots, len(group))) for group in fed]
+        elif self._gate.analyses and not self._is_measured:  # it woke in its closure
+            self._updates.before_step(optimizer, False)
+            self._is_measured = True
+
     def _stepped(self, optimizer: Any, frame: FrameType) -> None:
         self._count_step(optimizer)
-        if not self._gate.watching:
-            self._updates.after_step(self._step_for(optimizer, frame))
-        if not self._gate.runs_backward() or (self._gate.watching and optimizer is self._leader()):
-            self._sampler.stepped(optimizer)
-
-    def _step_for(self, optimizer: Any, frame: FrameType) -> Step:
-        """Records the update, or in a backward pass puts that off. Gives the step that it is in."""
-        grads = {id(tensor): tensor.grad for tensor in _tensors_of(optimizer)}
-        fed = {key: internals.version_of(grad) for key, grad in grads.items() if grad is not None}
-        if self._gate.in_backward:
+        if self._gate.tapes:
+            self._tape_update(optimizer, frame)
+            return
+        moved = [tensor for tensor in _tensors_of(optimizer) if tensor.grad is not None]
+        if self._gate.in_backward:  # it is logged once the pass has ended
+            fed = {id(p): internals.version_of(p.grad) for p in moved if p.grad is not None}
             self._in_backward.append((optimizer, fed))
         else:
-            self._record_update(optimizer, fed, self._stack.place(frame))
-        return self._log.step
+            place = self._stack.place(frame)
+            self.log_update(self._event_of(optimizer, moved, place.site), moved, place)
+        self._updates.after_step(self._log.step)
+        if not self._gate.in_backward:
+            self._pacer.stepped(optimizer, in_backward=False)
 
-    def _note_weights(self, optimizer: Any, has_closure: bool) -> None:
-        try:
-            self._updates.before_step(optimizer, has_closure)
-        except Exception as error:
-            self._gaps.trouble(error)
-
-    def _note_grad_off(self, caller: FrameType) -> None:
-        try:
-            self._grad_mode.off_for_closure(caller)
-        except Exception as error:
-            self._gaps.trouble(error)
+    def _tape_update(self, optimizer: Any, frame: FrameType) -> None:
+        spot, slots, self._moved = self._spot, self._moved, []
+        self._updates.forget()
+        number = self._pacer.stepped(optimizer, self._gate.in_backward)
+        if spot is not None and not self._gate.in_backward:
+            moved = [slot.real for group in slots for slot in group if slot.real is not None]
+            event = self._event_of(optimizer, moved, spot.site or self._stack.place(frame).site)
+            stepped = Stepped(event, number, [{**g, "params": ()} for g in optimizer.param_groups])
+            self._tape.end(spot, self._spots.visit, (slots, {}, stepped), None)
 
     def _watched(self, closure: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
         """The optimizer's own work is skipped, but its closure is the program's."""
-        was_tracking = torch.is_grad_enabled()
+        was_tracking, installation = torch.is_grad_enabled(), self._installation
 
         def watched(*args: Any, **kwargs: Any) -> Any:
-            if was_tracking and self._gate.open and not torch.is_grad_enabled():
-                self._note_grad_off(sys._getframe(2))
+            if was_tracking and self._gate.analyses and not torch.is_grad_enabled():
+                self._guarded(self._grad_mode.off_for_closure, sys._getframe(2))
+            lifted_by, own = installation.lifted_by, (self._spot, self._is_measured)
+            installation.put_back()
             stepping, self._stepping, self._log.in_closure = self._stepping, [], True
             try:
                 loss = closure(*args, **kwargs)
             finally:
                 self._stepping, self._log.in_closure = stepping, False
+                self._spot, self._is_measured = own
             if self._gate.admits_updates():
-                self._sampler.before_update(optimizer)
+                self._before_update(optimizer)
+                if lifted_by is not None:
+                    installation.lift(lifted_by)
             return loss
 
         return watched
 
     def _count_step(self, optimizer: Any) -> None:
         record, first = self._record_of(optimizer, None), optimizer.param_groups[0]
-        if not (self._gate.watching and record.steps):
+        if not (self._gate.tapes and record.steps):
             record.leaves = [self._leaves.of(tensor) for tensor in _tensors_of(optimizer)]
         if not record.steps:
-            record.began, record.maximises = self._log.step.index, first.get("maximize") is True
+            record.began, record.maximises = self._pacer.index, first.get("maximize") is True
             # What only cleared these leaves was a wrapper around this one.
             wrappers = [o for o in self._kept if not (o.steps or o.time or o is record)]
             for wrapper in (o for o in wrappers if o.leaves == record.leaves):
@@ -203,28 +280,26 @@ class Optimizers:
         record.steps, record.learning_rate = record.steps + 1, rate
         record.idle_steps += all(map(internals.is_halted, optimizer.param_groups))
 
-    def _record_update(self, optimizer: Any, fed: _Fed, place: Place) -> None:
-        record, groups = self._record_of(optimizer, None), optimizer.param_groups
-        if place.site and (record in self._rescheduled or "initial_lr" in groups[0]):
+    def _event_of(self, optimizer: Any, moved: list[Tensor], site: Site | None) -> Event:
+        record, groups, leaf_of = (
+            self._record_of(optimizer, None),
+            optimizer.param_groups,
+            self._leaves.of,
+        )
+        if site and (record in self._rescheduled or "initial_lr" in groups[0]):
             self._rescheduled.discard(record)
-            found = self._stack.sites.where_scheduled(place.site)
+            found = self._stack.sites.where_scheduled(site)
             record.scheduler_at, record.scheduled_at, record.rate_set_at = found
-        event = self._log.event("step", place.site, record)
+        event = Event("step", 0, site, optimizer=record, rate=largest_rate(groups))
         halted = (p for group in filter(internals.is_halted, groups) for p in group["params"])
-        event.halted = [self._leaves.of(tensor) for tensor in halted if tensor.is_leaf]
-        update = self._values.new_call(f"{record.name}.step", "update", place)
-        storages = self._tensors.storages
-        for tensor, leaf in zip(_tensors_of(optimizer), record.leaves, strict=True):
-            if id(tensor) in fed:
-                leaf.updates += 1
-                event.leaves.append(leaf)
-                storages.overwrite(tensor, update)
-            elif tensor.requires_grad:
-                event.missing.append(leaf)
-        updated = set(event.leaves)
-        for gathered in self._leaves.stand_ins():
-            if self._leaves.find(gathered) in updated:
-                storages.overwrite(gathered, update)
+        event.halted = [leaf_of(tensor) for tensor in halted if tensor.is_leaf]
+        if len(moved) == len(record.leaves):
+            event.leaves = record.leaves[:]
+        else:
+            event.leaves, fed = list(map(leaf_of, moved)), set(map(id, moved))
+            lacking = (p for p in _tensors_of(optimizer) if p.requires_grad and id(p) not in fed)
+            event.missing = list(map(leaf_of, lacking))
+        return event
 
     def _record_of(self, optimizer: Any, made_at: Place | None) -> Optimizer:
         record = self._records.get(optimizer)
@@ -232,8 +307,11 @@ class Optimizers:
             time, site = (self._log.time + 1, made_at.site) if made_at else (0, None)
             record = self._records[optimizer] = Optimizer(type(optimizer).__name__, time, site)
             self._kept.append(record)
-            if len(self._kept) > _MAX_OPTIMIZERS:  # one made afresh in every iteration
-                del self._kept[_MAX_OPTIMIZERS // 2]
+            if len(self._kept) > len(self._records) + _MOST_GONE:  # one is made for each step
+                alive = set(self._records.values())
+                self._kept.remove(
+                    [each for each in self._kept if each not in alive][_MOST_GONE // 2]
+                )
         return record
 
 

@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from types import FrameType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from gradexplorer.capture.failures import Failures
-from gradexplorer.capture.gaps import Gaps
-from gradexplorer.capture.hooks.arguments import Arguments, Op, tensors_in
+from gradexplorer.capture.arguments import Arguments, Op, tensors_in, written_by
 from gradexplorer.capture.hooks.backward import Backwards
 from gradexplorer.capture.hooks.calls import Calls
 from gradexplorer.capture.hooks.functions import Functions
 from gradexplorer.capture.hooks.gradients import Gradients
-from gradexplorer.capture.hooks.loading import Loading, is_harmless
 from gradexplorer.capture.hooks.optimizers import Optimizers
-from gradexplorer.capture.identity.tensors import Tensors
-from gradexplorer.capture.learning.updates import Updates
 from gradexplorer.capture.nan_guard import NonFiniteGradient
+from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe.prober import Prober
-from gradexplorer.capture.source.frames import Place, Stack
+from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.torch_api import internals
-from gradexplorer.model.trace import Stats
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -36,39 +30,27 @@ Sequel = Callable[[Any, BaseException | None], None]
 class Router:
     def __init__(
         self,
+        parts: Parts,
         calls: Calls,
-        backwards: Backwards,
         gradients: Gradients,
+        backwards: Backwards,
         optimizers: Optimizers,
-        functions: Functions,
-        failures: Failures,
-        loading: Loading,
-        tensors: Tensors,
-        stack: Stack,
-        gaps: Gaps,
         prober: Prober,
-        updates: Updates,
     ) -> None:
-        self._prober, self._updates = prober, updates
-        self._calls, self._backwards, self._gradients = calls, backwards, gradients
-        self._optimizers, self._functions, self._failures = optimizers, functions, failures
-        self._loading = loading
-        self._tensors, self._stack, self._gaps = tensors, stack, gaps
+        self._tensors, self._stack, self._gaps = parts.tensors, parts.stack, parts.gaps
+        self._failures, self._updates = parts.failures, parts.updates
+        self._calls, self._gradients, self._backwards = calls, gradients, backwards
+        self._optimizers, self._prober = optimizers, prober
+        self._functions = Functions(parts, prober)
 
     def prepare(self, op: Op, args: Args, kwargs: Kwargs, caller: FrameType) -> Sequel | None:
         """Called before the operation runs."""
-        if op.handling in ("label-begins", "label-ends"):
-            self._loading.label(op.handling == "label-begins", args)
-            return None
-        if self._loading.active and self._loading.repeats(op, args, caller):
-            return partial(self._record_if_it_matters, op, args, kwargs, caller)
-        return self._route(op, args, kwargs, caller)
-
-    def _route(self, op: Op, args: Args, kwargs: Kwargs, caller: FrameType) -> Sequel | None:
         gradients, tensors, handling = self._gradients, self._tensors, op.handling
         if self._backwards.running is not None:  # an interrupt came between it and its sequel
             self._backwards.abandon()
-        if self._optimizers.is_stepping(caller):
+        if handling == "hook" or (
+            handling == "set-grad" and self._stack.describe(caller).housekeeping
+        ):
             return None
         if handling == "get-grad" and gradients.continues_housekeeping(args[0], caller):
             return None
@@ -107,16 +89,6 @@ class Router:
         if isinstance(result, Tensor) and result.dtype == torch.float16:
             self._tensors.leaves.of(parameter).cast_at = place.site
 
-    def _record_if_it_matters(
-        self, op: Op, args: Args, kwargs: Kwargs, caller: FrameType, result: Any, error: object
-    ) -> None:
-        if error is not None or not self._loading.matters(op, args, result, caller):
-            return
-        if op.writes and args and isinstance(args[0], Tensor) and not self._tensors.entry(args[0]):
-            self._tensors.register(args[0], None).stats = Stats(0, note="not measured")
-        if (sequel := self._route(op, args, kwargs, caller)) is not None:
-            sequel(result, None)
-
     def _inside_function(
         self, op: Op, args: Args, kwargs: Kwargs, caller: FrameType
     ) -> Sequel | None:
@@ -131,7 +103,7 @@ class Router:
         if "indexes" in op.traits and isinstance(args[1], tuple):
             args = (args[0], *args[1])
         arguments = Arguments(args, kwargs)
-        targets = _written_by(op, args, kwargs, arguments)
+        targets = written_by(op, args, kwargs)
         early = targets or op.handling == "switch" or (op.cut and op.name.endswith("_"))
         inputs = calls.inputs(op, arguments, place, writes=True) if early else None
         for target in targets:
@@ -141,7 +113,7 @@ class Router:
             calls.fetch_figures(op, arguments, place)
         taped = None
         if self._prober.tape is not None and op.handling == "compute":
-            taped = self._prober.before_call(op.name, op.function, given, kwargs, bool(targets))
+            taped = self._prober.before_call(given, kwargs, targets)
 
         def sequel(result: Any, error: BaseException | None) -> None:
             if error is not None:
@@ -152,8 +124,6 @@ class Router:
             elif op.handling == "switch" and inputs:
                 calls.switch(args[0], inputs[0], place)
             else:
-                if self._loading.active and "batches" in op.traits:
-                    self._leave_out_unrecorded_samples(arguments, result)
                 call = calls.record(op, arguments, result, place, caller, targets, inputs)
                 if asserts and call is not None:
                     failures.may_assert(call)
@@ -162,20 +132,11 @@ class Router:
 
         return sequel
 
-    def _leave_out_unrecorded_samples(self, arguments: Arguments, batch: Any) -> None:
-        if not isinstance(batch, Tensor) or batch.requires_grad:
-            return
-        known = [tensor for tensor in arguments.tensors if self._tensors.entry(tensor)]
-        # A NaN that none of those explains came in with the batch.
-        is_explained = known and (is_harmless(batch) or not all(map(is_harmless, known)))
-        arguments.tensors = known if is_explained else []
-
     def _backward(self, op: Op, args: Args, kwargs: Kwargs, place: Place) -> Sequel:
-        self._loading.active = False  # in case an interrupt hid the end of a fetch
         self._backwards.begin(args, kwargs, place, accumulates=op.name == "backward")
         taped = None
         if op.name != "backward" and kwargs.get("create_graph"):  # it is part of the forward pass
-            taped = self._prober.before_call(op.name, op.function, args, kwargs, writes=False)
+            taped = self._prober.before_call(args, kwargs, [])
 
         def sequel(result: Any, error: BaseException | None) -> None:
             failure = None
@@ -187,11 +148,3 @@ class Router:
                 self._prober.after_call(taped, result, None)
 
         return sequel
-
-
-def _written_by(op: Op, args: Args, kwargs: Kwargs, arguments: Arguments) -> list[Tensor]:
-    if op.handling != "compute":
-        return []
-    if op.writes or "rebinds" in op.traits or (kwargs and kwargs.get("inplace") is True):
-        return tensors_in(args[0]) if args else arguments.tensors[:1]
-    return tensors_in(kwargs.get("out")) if kwargs else []

@@ -51,9 +51,10 @@ class Leaves:
         self._known: dict[int, tuple[Callable[[], Tensor | None], Leaf]] = {}
         self._tensors: dict[Leaf, Callable[[], Tensor | None]] = {}
         self._resting: dict[Leaf, Callable[[], Tensor | None]] = {}
+        self._originals: dict[Leaf, Callable[[], Tensor | None]] = {}
         self._stand_ins: dict[int, tuple[Callable[[], Tensor | None], Leaf]] = {}
 
-    def find(self, tensor: Tensor) -> Leaf | None:
+    def find(self, tensor: Tensor | None) -> Leaf | None:
         entry = self._known.get(id(tensor))
         if entry is not None and entry[0]() is tensor:
             return entry[1]
@@ -96,6 +97,28 @@ class Leaves:
         for leaf in used if self._resting else ():
             if leaf in self._resting:
                 self._tensors[leaf] = self._resting.pop(leaf)
+
+    def stand_in(self, copy: Tensor, real: Tensor) -> None:
+        """During a replay, the copy is the leaf's tensor."""
+        leaf = self.of(real)
+        self.wake([leaf])
+        if leaf in self._tensors:
+            self._originals.setdefault(leaf, self._tensors[leaf])
+        self._tensors[leaf] = reference = weakref.ref(copy)
+        self._known[id(copy)] = reference, leaf
+
+    def originals(self) -> list[tuple[Tensor, Leaf]]:
+        pairs = ((reference(), leaf) for leaf, reference in self._originals.items())
+        return [(tensor, leaf) for tensor, leaf in pairs if tensor is not None]
+
+    def end_stand_ins(self) -> None:
+        self._tensors.update(self._originals)
+        self._originals.clear()
+
+    def move(self, leaf: Leaf, tensor: Tensor) -> None:
+        """A leaf that a replay made is the program's tensor from now on."""
+        self._tensors[leaf] = reference = hold(tensor)
+        self._known[id(tensor)] = reference, leaf
 
     def stand_ins(self) -> list[Tensor]:
         """FSDP's gathered copies of sharded parameters."""

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from torch import Tensor
-
 from gradexplorer.capture.identity import saved
 from gradexplorer.capture.identity.deep_graphs import StackGuard
+from gradexplorer.capture.identity.leaves import Leaves
 from gradexplorer.capture.torch_api import internals
-from gradexplorer.model.trace import Call, Leaf, Node
+from gradexplorer.model.trace import Call, Node
 
 
 class Nodes:
     """A live node carries its record in `metadata`, so nothing here keeps a graph alive."""
 
-    def __init__(self, tag: str, leaf_of: Callable[[Tensor], Leaf]) -> None:
+    def __init__(self, tag: str, leaves: Leaves) -> None:
         self._tag = tag
-        self._leaf_of = leaf_of
+        self._leaves = leaves
         self._stack_guard = StackGuard()
         self._saved = saved.Saved()
         self._run = object()  # a node can outlive the run that tagged it
@@ -56,10 +54,36 @@ class Nodes:
             node.next = tuple(edges)
         return root
 
+    def graft(self, grad_fn: Any, root: Node) -> bool:
+        """Give the program's graph the records that were made of a replay's. Whether they fit."""
+        if (known := self.find(grad_fn)) is not None or not _fits(grad_fn, root):
+            return known is root
+        grad_fn.metadata[self._tag] = self._run, root
+        self._stack_guard.admit(root)
+        queue = [(grad_fn, root)]
+        for live, node in queue:
+            edges: list[tuple[Node | None, int]] = []
+            for (following, nr), (twin, _) in zip(live.next_functions, node.next, strict=True):
+                record = None if following is None else self.find(following)
+                if record is None and twin is not None and _fits(following, twin):
+                    if twin.leaf is None:
+                        following.metadata[self._tag], record = (self._run, twin), twin
+                        self._stack_guard.admit(twin)
+                        queue.append((following, twin))
+                    elif self._leaves.find(following.variable) is None:
+                        self._leaves.move(twin.leaf, following.variable)
+                if record is None and following is not None:
+                    record = self.add(following, node.call)
+                if record is not None and record.leaf is None:
+                    self._stack_guard.guard(live, node, following, record)
+                edges.append((record, nr))
+            node.next = tuple(edges)
+        return True
+
     def _new(self, live: Any, call: Call | None, alike: dict[int, Node], position: int) -> Node:
         name, custom = _describe(live.__class__)
         if name == "AccumulateGrad":
-            leaf = self._leaf_of(live.variable)
+            leaf = self._leaves.of(live.variable)
             node = leaf.node = leaf.node or Node(name, None, leaf=leaf, shape=leaf.shape)
         else:
             node = Node(name, call, custom=custom)
@@ -67,6 +91,10 @@ class Nodes:
             self._stack_guard.admit(node)
         live.metadata[self._tag] = self._run, node
         return node
+
+
+def _fits(live: Any, node: Node) -> bool:
+    return type(live).__name__ == node.name and len(live.next_functions) == len(node.next)
 
 
 @lru_cache(maxsize=1024)

@@ -34,7 +34,7 @@ class Tensors:
     def __init__(self, tag: str, original_of: Callable[[Tensor], Leaf | None]) -> None:
         self.storages = Storages()
         self.leaves = Leaves(self._trace_birth, original_of)
-        self.nodes = Nodes(tag, self.leaves.of)
+        self.nodes = Nodes(tag, self.leaves)
         self._entries: dict[int, Entry] = {}
         self._survivors = 0
 
@@ -118,16 +118,21 @@ class Tensors:
         """Its data is about to be replaced unseen."""
         self._entries.pop(id(tensor), None)
 
-    def forget_values(self) -> list[Leaf]:
-        """Anything may have been written unseen. Gives the leaves that show it."""
-        changed = [
-            leaf
-            for tensor, leaf in self.leaves.alive()
-            if (entry := self.entry(tensor)) and entry.version != internals.version_of(tensor)
-        ]
-        self._entries.clear()
-        self.storages.forget_all()
-        return changed
+    def adopt(self, tensor: Tensor, value: Value) -> None:
+        """It holds what another tensor did: one of them is a replay's copy of the other."""
+        grad_fn = grad_fn_of(tensor)
+        if (grad_fn is None) != (value.node is None):
+            return
+        if value.node is not None and not self.nodes.graft(grad_fn, value.node):
+            return
+        store = self.storages.of(tensor)
+        store.memory, store.latest = value.memory or store.memory, value
+        if value.leaf is not None:
+            store.leaf = value.leaf
+            if self.leaves.find(tensor) is None:
+                self.leaves.move(value.leaf, tensor)
+        version = internals.version_of(tensor)
+        self._entries[id(tensor)] = Entry(hold(tensor), value, store, version, tensor.requires_grad)
 
     def forget_all(self) -> None:
         self._entries.clear()

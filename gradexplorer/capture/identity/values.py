@@ -157,8 +157,7 @@ class Values:
         is_unseen = not internals.is_custom(type(grad_fn)) or name.startswith(
             internals.COMPILED_NODE
         )
-        # After a watched step it is that step's own loss, which is being logged.
-        if is_unseen and not self._log.trace.watched:
+        if is_unseen:
             self._gaps.not_observed(
                 "Part of the forward pass ran before the block, on another thread, or in compiled "
                 "or scripted code. Its gradients were recorded, but not its lines or values."

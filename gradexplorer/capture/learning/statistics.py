@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gradexplorer.capture.arguments import tensors_in
+from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.stats.on_host import Array
 from gradexplorer.capture.torch_api import internals
@@ -21,21 +24,33 @@ _MOST_ELEMENTS = 1 << 20
 
 
 class RunningStatistics:
-    def __init__(self, drifts: dict[str, Drift], meter: Meter) -> None:
-        self._drifts, self._meter = drifts, meter
+    def __init__(self, drifts: dict[str, Drift], meter: Meter, tensors: Tensors) -> None:
+        self._drifts, self._meter, self._tensors = drifts, meter, tensors
         self._batches: Counter[str] = Counter()  # that each layer was trained on
-        self.due: set[str] = set()  # the layers that have been trained since they were measured
+        self._due: set[str] = set()  # the layers that have been trained since they were measured
+        self._layers: dict[str, Scope] = {}
+        self._names: dict[int, str] = {}  # by the id of the module
 
-    def add(self, call: Call, tensors: list[Tensor]) -> None:
-        layer = module_of(call)
-        if layer is None or not self._meter.full:
-            return
-        if constant(call, "training") is True:
+    def add(self, call: Call, module: object, tensors: list[Tensor]) -> None:
+        if (layer := module_of(call)) is not None:
+            self._layers[layer.name], self._names[id(module)] = layer, layer.name
+            self._add(layer, constant(call, "training"), constant(call, "eps"), tensors)
+
+    def add_taped(self, module: object, args: Any, kwargs: Any) -> None:
+        tensors = tensors_in(list(args))
+        for statistic in tensors[1:3] if kwargs.get("training") else ():
+            if not statistic.requires_grad:
+                self._tensors.forget(statistic)
+        if (name := self._names.get(id(module))) is not None:
+            self._add(self._layers[name], kwargs.get("training"), kwargs.get("eps"), tensors)
+
+    def _add(self, layer: Scope, training: object, eps: object, tensors: list[Tensor]) -> None:
+        if training is True:
             self._batches[layer.name] += 1
-            self.due.add(layer.name)
-        elif layer.name in self.due and len(tensors) > 2:
-            self.due.remove(layer.name)
-            self._measure(layer, constant(call, "eps"), *tensors[:3])
+            self._due.add(layer.name)
+        elif layer.name in self._due and len(tensors) > 2 and self._meter.full:
+            self._due.remove(layer.name)
+            self._measure(layer, eps, *tensors[:3])
 
     def _measure(self, layer: Scope, eps: object, x: Tensor, mean: Tensor, var: Tensor) -> None:
         is_plain = all(type(each) is Tensor and not each.is_meta for each in (x, mean, var))

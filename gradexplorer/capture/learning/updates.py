@@ -126,6 +126,12 @@ def _tally(leaf: Leaf, update: Update) -> None:
         leaf.largest_update = update
 
 
+def largest_rate(groups: list[dict[str, Any]]) -> float | None:
+    """NaN if any is."""
+    rates = [rate for group in groups if (rate := _number(group.get("lr"))) is not None]
+    return math.nan if any(map(math.isnan, rates)) else max(rates, default=None)
+
+
 def _group_of(settings: dict[str, Any]) -> Group:
     return Group(
         *(_number(settings.get(key)) for key in ("lr", "initial_lr", "eps", "weight_decay"))

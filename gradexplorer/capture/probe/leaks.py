@@ -9,8 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gradexplorer.capture.probe.passes import Kept
 from gradexplorer.capture.probe.reach import Point, Reach, Support, find_prediction
-from gradexplorer.capture.probe.tape import Entry, Slot, Tape
+from gradexplorer.capture.tape.script import Entry
+from gradexplorer.capture.tape.tape import Slot
 from gradexplorer.model.trace import Backward, Leak, Probe
 from gradexplorer.operations import has
 
@@ -29,7 +31,7 @@ class _Alignment(NamedTuple):
     target: int  # the place of the same one among all targets, in row-major order
 
 
-def find_leaks(tape: Tape, backward: Backward, probe: Probe) -> bool:
+def find_leaks(tape: Kept, backward: Backward, probe: Probe) -> bool:
     """Whether there was a prediction, and data, to ask about."""
     found = find_prediction(tape, backward)
     if found is None:

@@ -7,19 +7,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import torch
+from torch import Tensor
 
-from gradexplorer.capture.identity.tensors import Tensors
+from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe import leaks, shares, slopes
-from gradexplorer.capture.probe.isolation import isolated
+from gradexplorer.capture.probe.passes import ForwardPass, Kept
 from gradexplorer.capture.probe.purity import keeps_state
-from gradexplorer.capture.probe.tape import Entry, Tape, tensors_of
-from gradexplorer.capture.retention import Retention
 from gradexplorer.capture.source.authors import author_of_class
-from gradexplorer.capture.source.sites import Sites
-from gradexplorer.capture.torch_api import devices, internals
-from gradexplorer.model.trace import Backward, Call, Node, Probe, Step, Trace
-from gradexplorer.operations import has, named
+from gradexplorer.capture.tape.isolation import isolated
+from gradexplorer.capture.tape.tape import Begun
+from gradexplorer.capture.torch_api import internals
+from gradexplorer.capture.torch_api.own_draws import own_draws
+from gradexplorer.model.trace import Backward, Call, Node, Probe, Step
+from gradexplorer.operations import named
 
 _FIRST, _GROWTH = 3, 4  # passes 0, 1 and 2 are probed, and then 4, 16, 64 and so on
 _MAX_REASONS = 6
@@ -28,44 +28,30 @@ _BUDGET = 1 << 30  # bytes of copies, within which further passes are taped
 
 class _Taped(NamedTuple):
     backward: Backward
-    tape: Tape
+    tape: Kept
     applied: list[slopes.Application]
 
 
 class Prober:
-    def __init__(self, trace: Trace, tensors: Tensors, sites: Sites, retention: Retention) -> None:
-        self._trace, self._tensors, self._sites, self._retention = trace, tensors, sites, retention
-        self.tape = Tape(tensors.current) if trace.probed else None  # None between probed passes
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._trace, self._retention = parts, parts.trace, parts.retention
+        self.tape = ForwardPass(parts) if self._trace.probed else None  # None between probed passes
+        self._kept: Kept | None = None
         self._passes, self._due = 0, _GROWTH
         self._applied: dict[type, slopes.Application] = {}
         self._handles: list[Any] = []
         self._taped: list[_Taped] = []
 
-    def before_call(
-        self, name: str, function: Any, args: Any, kwargs: Any, writes: bool
-    ) -> Entry | None:
-        tensors = list(tensors_of([*args, *kwargs.values()]))
-        if self.tape is None or not tensors or not torch.is_grad_enabled():
-            return None
-        traits = named(name).traits
-        regroups = "regroups" in traits and tensors[0].ndim > 2 and tensors[0].is_floating_point()
-        if "detaches" in traits or not (regroups or any(each.requires_grad for each in tensors)):
-            return None
-        if writes and tensors[0].is_leaf and tensors[0].requires_grad:
-            return None  # one of `nn.init`
-        on_device = not tensors[0].is_cpu
-        if "collective" in traits or (on_device and devices.is_capturing(tensors[0].device)):
-            self.tape.obstacle = "the forward pass uses a collective or a CUDA graph"
-        if on_device and "recurrent" in traits and any(type(a) is float and a for a in args):
-            self.tape.obstacle = "the random state of an RNN's dropout cannot be restored"
-        with internals.without_dispatch_modes():
-            return self.tape.begin(function, args, kwargs, tensors, writes)
+    def before_call(self, args: Any, kwargs: Any, targets: list[Tensor]) -> Begun | None:
+        return None if self.tape is None else self.tape.begin(args, kwargs, targets)
 
-    def after_call(self, entry: Entry, result: Any, call: Call | None) -> None:
-        entry.call = call
-        is_needed = any(each.requires_grad for each in tensors_of(result)) or result is None
-        if self.tape is not None and (is_needed or (call is not None and _swaps_sizes(call))):
-            self.tape.end(entry, result)
+    def after_call(self, begun: Begun, result: Any, call: Call | None) -> None:
+        if self.tape is not None:
+            self.tape.end(begun, result, call)
+
+    def pause(self) -> None:
+        """Steps are only taped from here, so the pass that was due waits for the next look."""
+        self.tape, self._applied = None, {}
 
     def function_applied(self, function: Any, args: tuple[Any, ...], call: Call) -> None:
         if self.tape is None or function in self._applied:
@@ -87,7 +73,9 @@ class Prober:
                 applied.rounds |= "flat" in named(name).traits
                 applied.draws |= "random" in named(name).traits
 
-    def before_backward(self, live: dict[Node, Any]) -> None:
+    def before_backward(self, live: dict[Node, Any], ends_step: bool) -> None:
+        if self.tape is not None and ends_step:  # its hooks may already move the weights
+            self._kept = self.tape.keep()
         for applied in self._applied.values():
             nodes = (live[value.node] for value in applied.call.outputs if value.node in live)
             if (grad_fn := next(nodes, None)) is not None:
@@ -102,16 +90,17 @@ class Prober:
         """After the last pass of a step."""
         if not self._trace.probed:
             return
-        if self.tape is not None and backward.failure is None:
-            self._taped.append(_Taped(backward, self.tape, list(self._applied.values())))
+        if self._kept is not None and backward.failure is None:
+            self._taped.append(_Taped(backward, self._kept, list(self._applied.values())))
             self._retention.hold(step)
-        self.tape, self._applied = None, {}
-        self._passes += 1
-        if self._passes < _FIRST or self._passes == self._due:
-            self._due *= _GROWTH if self._passes == self._due else 1
-            sizes = [each.tape.size for each in self._taped]
-            if sum(sizes) + max(sizes, default=0) <= _BUDGET:
-                self.tape = Tape(self._tensors.current)
+            self._due *= _GROWTH if self._passes >= self._due else 1
+        self.tape, self._kept, self._applied = None, None, {}
+        self._passes = step.index + 1
+        is_due = self._passes < _FIRST or self._passes >= self._due
+        sizes = [each.tape.size for each in self._taped]
+        has_room = sum(sizes) + max(sizes, default=0) <= _BUDGET
+        if is_due and has_room and self._parts.gate.state != "replaying":
+            self.tape = ForwardPass(self._parts)
 
     def run(self) -> None:
         """Once the block has ended, so that nothing done here can reach its training."""
@@ -119,7 +108,7 @@ class Prober:
         self.forget()
         if not taped:
             return
-        with isolated():
+        with isolated(), own_draws():
             for backward, tape, applied in taped:
                 self._probe(tape, applied, backward)
         shares: dict[object, list[float]] = {}
@@ -129,12 +118,14 @@ class Prober:
         self._retention.release()
 
     def forget(self) -> None:
-        self.tape, self._applied, self._taped = None, {}, []
+        self.tape, self._kept, self._applied, self._taped = None, None, {}, []
 
-    def _probe(self, tape: Tape, applied: list[slopes.Application], backward: Backward) -> None:
+    def _probe(self, tape: Kept, applied: list[slopes.Application], backward: Backward) -> None:
         probe = backward.probe = Probe()
         for each in (each for each in applied if each.outgoing):
-            checks = slopes.check_slopes(each, self._sites.definition(each.function.backward))
+            checks = slopes.check_slopes(
+                each, self._parts.stack.sites.definition(each.function.backward)
+            )
             probe.slopes += tuple(checks or ())
             if checks is None:
                 self._skipped(f"the backward of `{each.call.op}`, whose forward does not repeat")
@@ -158,14 +149,6 @@ class Prober:
         reasons = self._trace.unprobed
         if sentence not in reasons and len(reasons) < _MAX_REASONS:
             reasons.append(sentence)
-
-
-def _swaps_sizes(call: Call) -> bool:
-    """A reshape of the data into the shape that a transpose would give."""
-    if not (has(call, "regroups") and call.inputs and call.outputs):
-        return False
-    old, new = call.inputs[0].shape or (), call.outputs[0].shape or ()
-    return old != new and sorted(old) == sorted(new)
 
 
 def _tally_shares(backward: Backward, shares: dict[object, list[float]]) -> None:

@@ -8,7 +8,10 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
-from gradexplorer.capture.probe.tape import Entry, Replay, Slot, Tape
+from gradexplorer.capture.probe.passes import Kept, play
+from gradexplorer.capture.tape.player import Player
+from gradexplorer.capture.tape.script import Entry
+from gradexplorer.capture.tape.tape import Slot
 from gradexplorer.model.dataflow import ancestors
 from gradexplorer.model.trace import Backward
 from gradexplorer.operations import Trait, has
@@ -23,14 +26,16 @@ _MIXERS: tuple[Trait, ...] = "sequence", "distribution", "constant-over-one", "r
 class Reach:
     """A replay in which the data is tracked, and batch normalisation, meant to mix, is left out."""
 
-    def __init__(self, tape: Tape, loss: Entry | None, prediction: Slot) -> None:
+    def __init__(self, tape: Kept, loss: Entry | None, prediction: Slot) -> None:
         entries = tape.entries[: tape.entries.index(loss)] if loss else tape.entries
         floats = frozenset(e.inputs[0] for e in entries if e.inputs and _is_data(e.inputs[0]))
         self.data: dict[Slot, Tensor] = {}  # with its numbers: for an embedding, the indices
         self.sources: dict[Slot, frozenset[Slot]] = {}  # the data that flows into each slot
         self.mixers: list[Entry] = []
         self._edges: dict[Point, GradientEdge] = {}
-        self._replay = Replay(floats)
+        self._replay = Player()
+        for slot in floats:
+            self._replay.tensors[slot] = self._replay[slot].requires_grad_().clone()
         for entry in entries:
             for slot in floats.intersection(entry.inputs).difference(self.data):
                 self._add_data(slot, slot)
@@ -56,9 +61,9 @@ class Reach:
         if mixes:
             self._watch(entry, fed)
         if has(entry.call, "running-statistics"):
-            self._replay.pass_through(entry)
+            self._replay.tensors[entry.outputs[0]] = self._replay[entry.inputs[0]].clone()
         else:
-            self._replay.run(entry)
+            play(self._replay, entry)
         if fed:
             sources = frozenset[Slot]().union(*(self.sources[slot] for slot in fed))
             self.sources.update(dict.fromkeys(entry.outputs or entry.inputs[:1], sources))
@@ -79,7 +84,7 @@ class Reach:
                 self._edges[entry, slot] = get_gradient_edge(tensor)
 
 
-def find_prediction(tape: Tape, backward: Backward) -> tuple[Entry | None, Slot] | None:
+def find_prediction(tape: Kept, backward: Backward) -> tuple[Entry | None, Slot] | None:
     """The call that compares it with its targets, if there is one, and the prediction."""
     lineage = {value.call for value in ancestors(backward.roots, lambda v: v.node is not None)}
     entries = [entry for entry in reversed(tape.entries) if entry.call in lineage]

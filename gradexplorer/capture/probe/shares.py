@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
-from gradexplorer.capture.probe.tape import Replay, Slot, Tape
+from gradexplorer.capture.probe.passes import Kept, play
+from gradexplorer.capture.tape.player import Player
+from gradexplorer.capture.tape.tape import Slot
 from gradexplorer.model.trace import Backward, Value
 
 MAX_TERMS = 8  # each costs a backward pass
@@ -22,12 +24,12 @@ class _Made(NamedTuple):
     copy: Tensor
 
 
-def split_gradient(tape: Tape, backward: Backward) -> None:
+def split_gradient(tape: Kept, backward: Backward) -> None:
     """Sets each term's `share`, on the weights that the most terms reach."""
     wanted = {backward.roots[0], *(part for term in backward.terms for part in term.parts)}
-    replay, made = Replay(), dict[Value, _Made]()
+    replay, made = Player(), dict[Value, _Made]()
     for entry in tape.entries:
-        replay.run(entry)
+        play(replay, entry)
         for slot, value in zip(entry.outputs, entry.values, strict=True):
             if value is not None and value in wanted and value not in made:
                 made[value] = _Made(get_gradient_edge(replay[slot]), replay[slot].clone())
@@ -44,7 +46,7 @@ def split_gradient(tape: Tape, backward: Backward) -> None:
             term.share = size / sum(sizes) if size else None
 
 
-def _weights_of(tape: Tape) -> list[Slot]:
+def _weights_of(tape: Kept) -> list[Slot]:
     """Beside parameters, other leaves are points at which derivatives are taken."""
     slots = dict.fromkeys(slot for entry in tape.entries for slot in entry.inputs)
     leaves = {s: s.value.leaf for s in slots if s.is_weight and s.value and s.value.requires_grad}

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gradexplorer.capture.arguments import tensors_in
 from gradexplorer.capture.probe.purity import is_constant
-from gradexplorer.capture.probe.tape import tensors_of
 from gradexplorer.model.trace import Call, Site, SlopeCheck
 
 Grads = tuple[Tensor | None, ...]
@@ -101,7 +101,7 @@ def _slope(
 def _forward(applied: Application, args: list[Any]) -> list[Tensor]:
     copies = [each.clone() if isinstance(each, Tensor) else each for each in args]
     with torch.no_grad():
-        return list(tensors_of(applied.function.apply(*copies)))
+        return tensors_in(applied.function.apply(*copies))
 
 
 def _is_repeatable(applied: Application, args: list[Any], results: list[Tensor]) -> bool:

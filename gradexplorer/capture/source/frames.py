@@ -123,6 +123,10 @@ class Stack:
             frame = frame.f_back
         return frames
 
+    def stands_for(self, still: FrameType, frame: FrameType) -> None:
+        if self._outer.get(id(frame)) is frame.f_code:
+            self._outer[id(still)] = frame.f_code
+
     def forget_scopes(self) -> None:
         self._inside.clear()
 

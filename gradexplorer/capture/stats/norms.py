@@ -27,6 +27,8 @@ def norms_of(
     with torch.no_grad(), internals.without_dispatch_modes():
         for index, given in enumerate(tensors):
             tensor = given if type(given) is Tensor else internals.local_shard(given)
+            if tensor is not None and tensor.is_sparse:
+                tensor = internals.stored_values(tensor)
             if tensor is None or tensor.layout is not torch.strided or tensor.is_meta:
                 continue
             if tensor.is_cpu and tensor.numel() >= _DOT_FROM and _suits_blas(tensor):
@@ -34,7 +36,7 @@ def norms_of(
             else:
                 fused[tensor.device][index] = tensor
         for index, scalar in enumerate(scalars, len(tensors)):
-            if isinstance(scalar, Tensor):
+            if isinstance(scalar, Tensor) and internals.is_readable(scalar):
                 ready[scalar.device][index] = scalar.reshape(()) if scalar.ndim else scalar
         for device in {*fused, *ready}:
             if device.type != "cpu" and devices.is_capturing(device):
@@ -43,7 +45,18 @@ def norms_of(
             numbers = torch.stack([*norms, *ready[device].values()]).tolist()
             for index, number in zip([*fused[device], *ready[device]], numbers, strict=True):
                 figures[index] = number
+    for index, tensor in enumerate(tensors):
+        if figures[index] in (0, math.inf) and type(tensor) is Tensor and tensor.is_cpu:
+            figures[index] = _carefully(tensor)
     return figures[: len(tensors)], figures[len(tensors) :]
+
+
+def _carefully(tensor: Tensor) -> float:
+    """Squares may underflow or overflow where the elements do not."""
+    with torch.no_grad(), internals.without_dispatch_modes():
+        values = internals.stored_values(tensor) if tensor.is_sparse else tensor
+        peak = float(values.abs().max()) if values.numel() else 0.0
+        return peak * float((values / peak).abs().float().norm()) if 0 < peak < math.inf else peak
 
 
 def _suits_blas(tensor: Tensor) -> bool:

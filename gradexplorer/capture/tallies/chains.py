@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from gradexplorer.capture.tallies.objectives import Objectives
 from gradexplorer.model.learning import Link
 from gradexplorer.model.loss_scale import own_scale
-from gradexplorer.model.trace import Backward, Event, Leaf, Site, Stats, Step, Trace
+from gradexplorer.model.trace import Backward, Event, Leaf, Site, Stats, Step, TapedStep, Trace
 
 T = TypeVar("T")
 _SLACK = 64  # leaves that are gone: a program may make new ones in every step
@@ -24,76 +25,100 @@ class Chains:
         self._overflowed = False
 
     def add(self, step: Step) -> None:
-        """A recorded step has closed."""
+        """A step that was analysed has closed."""
         self._used.update(leaf for leaf, state in step.leaves.items() if state.value)
+        frozen = {leaf for leaf, state in step.leaves.items() if not state.trainable}
         passes = {each.event: each for each in step.passes}
+
+        def is_frozen(leaf: Leaf) -> bool:
+            return leaf in frozen if leaf in step.leaves else not leaf.trainable
+
+        self._follow(step.events, passes, step.index, is_frozen)
+        self._forget_spent(step)
+
+    def add_taped(self, step: TapedStep, accumulates: bool, used: list[Leaf], time: int) -> None:
+        lacks: dict[Leaf, Link | None] = {}
+        for leaf, norm in step.norms.items():
+            is_finite = -math.inf < norm < math.inf
+            lacks[leaf] = "finite" if not is_finite else None if norm else "not zero"
+            leaf.count_gradient(not norm, is_finite, time)
+            leaf.in_graph = leaf.used = leaf.ran = True
+        self._used.update(step.norms, used)
+        self._arrived(lacks, step.backward.site, step.scale is not None)
+        self._objectives.arrived_taped(step, accumulates)
+        for event in step.events:
+            for leaf in event.leaves if event.kind in ("step", "update") else ():
+                leaf.updates += 1
+        self._follow(step.events, {}, step.index, lambda leaf: leaf not in step.starved)
+
+    def _follow(
+        self,
+        events: list[Event],
+        passes: dict[Event, Backward],
+        index: int,
+        is_frozen: Callable[[Leaf], bool],
+    ) -> None:
         updates: list[tuple[Event, list[Leaf]]] = []
         cleared = set[Leaf]()
-        for event in step.events:
+        for event in events:
             if cleared and not updates:  # after an update, that has to be counted first
                 self._objectives.cleared(cleared)
                 cleared = set()
             if (backward := passes.get(event)) is not None:
                 if backward.accumulates or not backward.create_graph:
-                    self._arrived(backward)
+                    lacks = {leaf: _lack_of(each) for leaf, each in backward.arrived.items()}
+                    is_scaled = "finite" in lacks.values() and (
+                        backward.scaled or own_scale(backward) > 1
+                    )
+                    self._arrived(lacks, event.site, is_scaled)
+                    self._objectives.arrived(backward)
             elif event.kind == "assign":
                 self._fed.update({x: None for x in event.leaves if self._fed.get(x) != "finite"})
             elif event.kind == "clear":
-                self._fed.update({leaf: "moved" for leaf in event.leaves if leaf in self._fed})
-                cleared.update(event.leaves)
+                # A taped step has the event of an earlier one, in which others may have held none.
+                leaves = (
+                    event.leaves if passes or not event.missing else event.leaves + event.missing
+                )
+                if self._fed:
+                    self._fed.update({leaf: "moved" for leaf in leaves if leaf in self._fed})
+                cleared.update(leaves)
             elif event.kind in ("step", "update") and not self._overflowed:
-                updates.append((event, self._applied(event, step)))
+                updates.append((event, self._applied(event, index, is_frozen)))
         self._end_of_update(updates)
         self._objectives.cleared(cleared)
-        self._forget_spent(step)
 
-    def add_watched(
-        self, steps: list[Step], held: Mapping[Leaf, Stats | None], halted: set[Leaf], index: int
-    ) -> None:
-        """An optimizer is about to apply these gradients, from these backward calls."""
-        for leaf, gradient in held.items():
-            lacking: Link = "used" if leaf.trainable else "trainable"  # as far as is known
-            broken = _lack_of(gradient) if gradient else lacking
-            leaf.chain.count(broken or ("moved" if leaf in halted else None), index)
-        if steps:
-            self._objectives.add_watched([step.passes[0] for step in steps], held.keys())
-
-    def _arrived(self, backward: Backward) -> None:
-        lacks = {leaf: _lack_of(gradient) for leaf, gradient in backward.arrived.items()}
+    def _arrived(self, lacks: dict[Leaf, Link | None], site: Site | None, is_scaled: bool) -> None:
         is_finite = "finite" not in lacks.values()
         # A fused optimizer is told to step all the same, and skips by itself.
-        self._overflowed = not is_finite and (backward.scaled or own_scale(backward) > 1)
+        self._overflowed = not is_finite and is_scaled
         for leaf, lack in lacks.items():
             if lack == "finite" or self._fed.get(leaf, "moved") in ("moved", "not zero"):
                 self._fed[leaf] = lack
             lines = self._feeding.get(leaf)
-            leaf.chain.waiting += is_finite and (lines is None or backward.event.site in lines)
-        self._objectives.arrived(backward)
+            leaf.chain.waiting += is_finite and (lines is None or site in lines)
 
-    def _applied(self, event: Event, step: Step) -> list[Leaf]:
+    def _applied(self, event: Event, index: int, is_frozen: Callable[[Leaf], bool]) -> list[Leaf]:
         """Counts the update for each leaf whose turn it is, and gives those that had a gradient."""
+        fed = self._fed
         if event.optimizer is not None:
             leaves = event.optimizer.leaves
         else:  # beside an optimizer, a write by hand is an average or a clamp
             leaves = [leaf for leaf in event.leaves if leaf.grad_handled and not leaf.source]
-            held = (each.leaves for each in self._trace.optimizers if each.steps)
-            leaves = list(set(leaves).difference(*held)) if leaves else []
-            leaves = [leaf for leaf in leaves if leaf in self._fed or leaf in self._used]
-        moved = [leaf for leaf in leaves if self._fed.get(leaf, "moved") != "moved"]
+            if held := [each.leaves for each in self._trace.optimizers if leaves and each.steps]:
+                leaves = list(set(leaves).difference(*held))
+            leaves = [leaf for leaf in leaves if leaf in fed or leaf in self._used]
+        moved = [leaf for leaf in leaves if fed.get(leaf, "moved") != "moved"]
         halted = set(event.halted)
         for leaf in leaves:
-            broken = self._first_broken(leaf, step)
-            leaf.chain.count(broken or ("moved" if leaf in halted else None), step.index)
+            if leaf in fed:
+                broken = fed.pop(leaf)
+            else:
+                broken = (
+                    "trainable" if is_frozen(leaf) else "reached" if leaf in self._used else "used"
+                )
+            leaf.chain.count(broken or ("moved" if leaf in halted else None), index)
         self._used.difference_update(leaves)
         return moved
-
-    def _first_broken(self, leaf: Leaf, step: Step) -> Link | None:
-        state = step.leaves.get(leaf)
-        if leaf not in self._fed:
-            if not (state.trainable if state else leaf.trainable):
-                return "trainable"
-            return "reached" if leaf in self._used else "used"
-        return self._fed.pop(leaf)
 
     def _end_of_update(self, updates: list[tuple[Event, list[Leaf]]]) -> None:
         """Optimizers that step on the same gradients make one update together."""

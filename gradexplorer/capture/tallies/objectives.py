@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
 from gradexplorer.model.learning import Curve
 from gradexplorer.model.loss_scale import own_scale
-from gradexplorer.model.trace import Backward, Leaf, Objective, Optimizer, Site, scalar_of
+from gradexplorer.model.trace import (
+    Backward,
+    Event,
+    Leaf,
+    Objective,
+    Optimizer,
+    Site,
+    TapedStep,
+    scalar_of,
+)
 from gradexplorer.operations.summands import loss_terms
 
 _MOST = 16  # objectives, terms of each, and losses that wait for an update
@@ -19,7 +28,10 @@ _MOST = 16  # objectives, terms of each, and losses that wait for an update
 class _Waiting:
     """The backward calls of one loss since the last update."""
 
-    latest: Backward
+    event: Event  # of the latest
+    accumulates: bool
+    fed: int  # how many leaves that gave a gradient
+    backward: Backward | None  # unless it was only taped
     leaves: set[Leaf]  # that still hold its gradient
     opening: float | None = None  # in a closure that runs many times for one update, its first loss
     total: float = 0.0
@@ -34,23 +46,38 @@ class Objectives:
     def arrived(self, backward: Backward) -> None:
         scale, terms = own_scale(backward), backward.terms or loss_terms(backward)
         key = backward.event.site, *(term.site for term in terms[:1])
-        waiting = self._waiting.pop(key, None)
-        if waiting is None or len(waiting.leaves) < len(waiting.latest.arrived):
-            is_again = waiting and waiting.latest.event.in_closure and backward.event.in_closure
-            opening = waiting.opening or waiting.total if waiting and is_again else None
-            waiting = _Waiting(backward, set(), opening)
-        self._waiting[key], waiting.latest = waiting, backward
-        waiting.leaves.update(backward.arrived)
-        waiting.total += _loss_of(backward) / backward.scale / scale
+        latest = _Waiting(
+            backward.event, backward.accumulates, len(backward.arrived), backward, set()
+        )
+        waiting = self._wait(
+            key, latest, backward.arrived, _loss_of(backward) / backward.scale / scale
+        )
         for term in terms:
             if term.amount is not None:
                 waiting.terms[term.site] = waiting.terms.get(term.site, 0.0) + term.amount / scale
+
+    def arrived_taped(self, step: TapedStep, accumulates: bool) -> None:
+        latest = _Waiting(step.backward, accumulates, len(step.norms), None, set())
+        loss = math.nan if step.loss is None else step.loss
+        self._wait((step.backward.site, len(step.norms)), latest, step.norms, loss)
+
+    def _wait(self, key: object, latest: _Waiting, fed: Iterable[Leaf], loss: float) -> _Waiting:
+        if (earlier := self._waiting.pop(key, None)) is not None:
+            if len(earlier.leaves) >= earlier.fed:  # their gradients are summed
+                latest.leaves, latest.opening = earlier.leaves, earlier.opening
+                latest.total, latest.terms = earlier.total, earlier.terms
+            elif earlier.event.in_closure and latest.event.in_closure:
+                latest.opening = earlier.opening or earlier.total
+        self._waiting[key] = latest
+        latest.leaves.update(fed)
+        latest.total += loss
         if len(self._waiting) > _MOST:
             del self._waiting[next(iter(self._waiting))]
+        return latest
 
     def cleared(self, leaves: Set[Leaf]) -> None:
         for waiting in self._waiting.values():
-            if waiting.latest.accumulates:
+            if waiting.accumulates:
                 waiting.leaves -= leaves
 
     def applied(self, moved: Mapping[Leaf, Optimizer | None]) -> list[Site | None]:
@@ -60,11 +87,12 @@ class Objectives:
             copied = {x: moved[x.source] for x in waiting if x.source and x.source in moved}
             moved = {**moved, **copied}
         losses = [each for each in self._waiting.values() if not each.leaves.isdisjoint(moved)]
-        sites = [each.latest.event.site for each in losses]
+        sites = [each.event.site for each in losses]
         terms: Counter[Site | None] = Counter()
         for each in losses:
             each.leaves.difference_update(moved)
-            terms.update(each.terms)
+            if each.terms:
+                terms.update(each.terms)
         total = sum(each.total for each in losses)
         if losses and math.isfinite(total):
             objective = self._find(sites, moved.keys(), terms.keys())
@@ -73,15 +101,9 @@ class Objectives:
                 site for site in dict.fromkeys(sites) if site not in objective.sites
             ]
             _add(objective, total, terms)
-            for each in losses:
-                each.latest.objective = each.latest.objective or objective
+            for backward in filter(None, (each.backward for each in losses)):
+                backward.objective = backward.objective or objective
         return sites
-
-    def add_watched(self, passes: list[Backward], leaves: Set[Leaf]) -> None:
-        objective = self._find([each.event.site for each in passes], leaves, set())
-        total = sum(map(_loss_of, passes))
-        if objective is not None and math.isfinite(total):
-            _add(objective, total, {})
 
     def _find(
         self, sites: list[Site | None], leaves: Set[Leaf], terms: Set[Site | None]
@@ -94,7 +116,8 @@ class Objectives:
 
     def _begin(self, losses: list[_Waiting], moved: Mapping[Leaf, Optimizer | None]) -> Objective:
         first = sum(each.opening or each.total for each in losses)
-        names = dict.fromkeys(root.name for each in losses for root in each.latest.roots)
+        roots = (root for each in losses if each.backward for root in each.backward.roots)
+        names = dict.fromkeys(root.name for root in roots)
         name = " + ".join(names) if all(names) else ""
         optimizer = next(iter(moved.values()))
         self._objectives.append(Objective(name, list(moved), [], optimizer, Curve(first, first)))

@@ -37,8 +37,7 @@ _WRAPPERS = (
 )
 # The file of the wrapper under `@torch.no_grad()`, whose frame has another name in each release.
 _DECORATORS = os.path.join("utils", "_contextlib.py")
-FETCH_LABEL = "enumerate(DataLoader)"  # without it, loading only costs more
-_ROOTS = {torch.autograd.backward.__code__: "tensors", torch.autograd.grad.__code__: "outputs"}
+
 _BY_FUNCTION: dict[str, Housekeeping] = {
     frame_name("nn.Module.zero_grad", _ORDER): "clear",
     frame_name("optim.Optimizer.zero_grad", _ORDER): "clear",
@@ -88,29 +87,6 @@ def decorated_by_grad_mode(wrapper: FrameType) -> Any:
     if not wrapper.f_code.co_filename.endswith(_DECORATORS):
         return None
     return inspect.unwrap(wrapper.f_locals.get("func"))  # type: ignore[arg-type]
-
-
-def running_backward(frame: FrameType | None) -> tuple[FrameType, torch.Tensor] | None:
-    """The outermost call that ends a step, and its first root."""
-    found = None
-    while frame is not None:
-        found = frame if frame.f_code in _ROOTS else found
-        frame = frame.f_back
-    if found is None:
-        return None
-    argument, given = _ROOTS[found.f_code], found.f_locals
-    root = next(iter(given.get(argument) or ()), None)
-    is_forward_work = argument == "outputs" and given.get("create_graph")
-    return (found, root) if isinstance(root, torch.Tensor) and not is_forward_work else None
-
-
-def scaler_above(frame: FrameType | None) -> torch.amp.GradScaler | None:
-    while frame is not None:
-        owner = frame.f_locals.get("self") if frame.f_code.co_name == "step" else None
-        if isinstance(owner, torch.amp.GradScaler):
-            return owner
-        frame = frame.f_back
-    return None
 
 
 def is_compiler(frame: FrameType | None) -> bool:

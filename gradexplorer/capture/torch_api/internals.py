@@ -19,11 +19,12 @@ from gradexplorer.capture.torch_api.availability import EVERYTHING, attribute, p
 Guard = Callable[[], AbstractContextManager[None]]
 
 _FUNCTIONS = "custom Functions and reentrant checkpoints"
-_WATCHING = "the steps that are only watched"
+_TAPE = "taped steps"
 _TRANSFORMS = "programs that use torch.func, tracing or export"
 
 _LAYOUT = re.compile(r"_(sym_\w+|sizes|strides|options|layout|scalar_types?|info|geometry)(_opt)?$")
 STACK_LEVEL = "_stacklevel"  # a keyword of `softmax` and its kin
+SYNCS_GRADIENTS = "require_backward_grad_sync"  # of DistributedDataParallel
 CONVERSION_NODE, COMPILED_NODE = "ToCopyBackward0", "Compiled"
 
 unobserved: Guard = private("_C.DisableTorchFunction", EVERYTHING, nullcontext)
@@ -44,12 +45,17 @@ forward_grad_enabled: Callable[[], bool] = private(
 next_sequence_nr: Callable[[], int] = private("_C._autograd._get_sequence_nr", _FUNCTIONS, int)
 
 _mode_at = private("_C._get_function_stack_at", EVERYTHING)
-_DEFAULT_DEVICE = private("_GLOBAL_DEVICE_CONTEXT", _WATCHING)
-graph_task: Callable[[], int] = private("_C._current_graph_task_id", _WATCHING, int)
+_DEFAULT_DEVICE = private("_GLOBAL_DEVICE_CONTEXT", _TAPE)
+graph_task: Callable[[], int] = private("_C._current_graph_task_id", _TAPE, int)
 foreach_norm: Callable[[list[Tensor]], list[Tensor]] = private(
-    "_foreach_norm", _WATCHING, lambda tensors: [tensor.norm() for tensor in tensors]
+    "_foreach_norm", _TAPE, lambda tensors: [tensor.norm() for tensor in tensors]
 )
 
+any_autocast: Callable[[], bool] = private("_C._is_any_autocast_enabled", _TAPE, bool)
+without_other_modes: Guard = private(
+    "utils._python_dispatch._disable_current_modes", _TAPE, nullcontext
+)
+_flatten = private("_C._nn.flatten_dense_tensors", _TAPE, lambda tensors: None)
 _in_func_transform = private("_C._are_functorch_transforms_active", _TRANSFORMS, bool)
 _jit_tracer = private("_C._get_tracing_state", _TRANSFORMS, bool)
 _dispatch_mode = private("_C._get_dispatch_mode", _TRANSFORMS, lambda key: None)
@@ -130,6 +136,37 @@ def wraps_other_tensors(tensor: Tensor) -> bool:
     return type(tensor).__torch_dispatch__ is not _NO_DISPATCH
 
 
+def storage_id(tensor: Tensor) -> int:
+    """The same for all views of one storage."""
+    try:
+        return int(tensor.untyped_storage()._cdata)
+    except (RuntimeError, ValueError):  # sparse tensors and wrappers have none
+        return id(tensor)
+
+
+def is_readable(tensor: Tensor) -> bool:
+    """Whether it is an ordinary tensor whose memory is there. FSDP frees that of its own."""
+    if type(tensor) not in (Tensor, nn.Parameter) or tensor.is_nested or is_batched(tensor):
+        return False
+    if tensor.layout is not torch.strided or not tensor.numel():
+        return True
+    return tensor.data_ptr() != tensor.storage_offset() * tensor.element_size()
+
+
+def same_bits(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and bool(one.isclose(other, 0, 0, equal_nan=True).all())
+
+
+def flat_copy(tensors: list[Tensor]) -> Tensor | None:
+    """All their elements, by one kernel. None unless they are dense and on one device."""
+    try:
+        with without_dispatch_modes(), torch.no_grad():
+            flat: Tensor | None = _flatten(tensors)
+            return flat.detach().clone() if flat is not None and len(tensors) == 1 else flat
+    except RuntimeError:
+        return None
+
+
 def stored_values(tensor: Tensor) -> Tensor:
     return tensor.coalesce()._values() if tensor.is_sparse else tensor.values()
 
@@ -197,11 +234,6 @@ def group_being_added(frame: FrameType) -> dict[str, Any]:
     """In the frame of `Optimizer.add_param_group`."""
     group: dict[str, Any] = frame.f_locals.get("param_group", {})
     return group
-
-
-def scale_of(scaler: object) -> Tensor | None:
-    """Unlike `get_scale()`, this does not wait for the device."""
-    return getattr(scaler, "_scale", None)
 
 
 def modes() -> list[TorchFunctionMode]:

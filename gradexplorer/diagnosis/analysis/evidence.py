@@ -106,8 +106,6 @@ class BackwardPass:
 class Evidence:
     def __init__(self, trace: Trace, steps: list[Step]) -> None:
         self.is_whole = steps is trace.steps  # and not a few steps that are about to be dropped
-        self.watched = [step for step in steps if step.watched]  # those whose norms went bad
-        steps = [step for step in steps if not step.watched]
         self.trace, self.steps = trace, steps
         self.passes = [BackwardPass(step, backward) for step in steps for backward in step.passes]
         self.completed = [p for p in self.passes if p.backward.failure is None]

@@ -17,7 +17,7 @@ from gradexplorer.diagnosis.analysis.non_finite import (
 from gradexplorer.diagnosis.analysis.proposals import is_rejected
 from gradexplorer.diagnosis.analysis.scaling import skipped_throughout
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark
-from gradexplorer.diagnosis.watched_steps import watched_faults
+from gradexplorer.diagnosis.taped_steps import taped_faults
 from gradexplorer.diagnosis.words import extent, names_of, number, operation, sentences
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.loss_scale import own_scale
@@ -35,7 +35,7 @@ _MASKED_TOO_LATE = (
 
 def check(evidence: Evidence) -> Iterator[Fault]:
     """Only the first pass is reported: after it the weights are spoilt."""
-    yield from watched_faults(evidence, in_loss=False)
+    yield from taped_faults(evidence, in_loss=False)
     yield from _caught_by_anomaly_mode(evidence)
     for each in evidence.completed:
         broken = broken_leaves(each.backward)

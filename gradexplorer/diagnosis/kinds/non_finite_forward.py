@@ -17,7 +17,7 @@ from gradexplorer.diagnosis.analysis.non_finite import (
 )
 from gradexplorer.diagnosis.analysis.proposals import is_rejected
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule
-from gradexplorer.diagnosis.watched_steps import watched_faults
+from gradexplorer.diagnosis.taped_steps import first_broken, taped_faults
 from gradexplorer.diagnosis.words import (
     code,
     name_in,
@@ -46,7 +46,7 @@ _UNMASK = "Keep the entries that the loss uses unmasked, or mask with a finite n
 
 def check(evidence: Evidence) -> Iterator[Fault]:
     """Only the first pass is reported: after it the weights are spoilt."""
-    yield from watched_faults(evidence, in_loss=True)
+    yield from taped_faults(evidence, in_loss=True)
     yield from _spoilt_by_the_last_update(evidence)
     for step, ends, symptom in _symptoms(evidence):
         first, *others = origins_of(ends)
@@ -63,7 +63,11 @@ def check(evidence: Evidence) -> Iterator[Fault]:
 def _spoilt_by_the_last_update(evidence: Evidence) -> Iterator[Fault]:
     """No forward pass follows it, to carry the NaN to a loss."""
     latest = (step for step in evidence.steps if step.index >= evidence.trace.step_count - _ROUND)
-    updates = [] if evidence.watched else [(step, e) for step in latest for e in step.updates]
+    updates = (
+        []
+        if evidence.shared(first_broken)
+        else [(step, e) for step in latest for e in step.updates]
+    )
     broken = spoilt(evidence) if updates else []
     passes = [backward for step in evidence.trace.steps for backward in step.passes]
     if not broken or any(is_broken(root) for backward in passes for root in backward.roots):
@@ -118,7 +122,8 @@ def _symptoms(evidence: Evidence) -> Iterator[tuple[Step, list[Value], Mark]]:
 
 
 def _had_broken_gradients(evidence: Evidence, until: Step) -> bool:
-    return any(
+    taped = evidence.shared(first_broken)
+    return bool(taped and taped.index < until.index) or any(
         is_bad(state.grad)
         for step in evidence.trace.steps
         if step.index < until.index and step.backward and not step.backward.scaled

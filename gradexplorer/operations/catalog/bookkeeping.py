@@ -7,9 +7,9 @@ from gradexplorer.operations.entry import Operation
 _QUERIES = """
     shape size dim ndim ndimension numel nelement dtype device layout requires_grad grad_fn len
     stride storage_offset data_ptr element_size untyped_storage storage names output_nr hash repr
-    _version _base _cdata _backward_hooks retains_grad retain_grad register_hook get_device dir
+    _version _base _cdata _backward_hooks retains_grad retain_grad get_device dir
     register_post_accumulate_grad_hook itemsize nbytes reduce_ex setstate has_names result_type
-    _has_compatible_shallow_copy_type format
+    _has_compatible_shallow_copy_type format _record_function_enter_new _record_function_exit
 """
 
 
@@ -22,8 +22,7 @@ ENTRIES = (
     Operation("requires_grad_", {"transport"}, handling="switch"),
     Operation("requires_grad=", handling="switch"),
     Operation("_set_grad_enabled", handling="grad-mode"),
-    Operation("_record_function_enter_new", handling="label-begins"),
-    Operation("_record_function_exit", handling="label-ends"),
+    Operation("register_hook", handling="hook"),
     Operation("is_leaf", handling="probe"),
     *(Operation(name, handling="ignore") for name in _QUERIES.split()),
 )

@@ -125,9 +125,7 @@ ENTRIES = (
         synonyms=("concat", "concatenate"),
         derivative=_joining(np.concatenate),
     ),
-    Operation(
-        "stack", {"transport", "joins", "takes-a-list", "batches"}, derivative=_joining(np.stack)
-    ),
+    Operation("stack", {"transport", "joins", "takes-a-list"}, derivative=_joining(np.stack)),
     Operation("flip", {"transport"}),
     Operation("vstack", synonyms=("row_stack",)),
     Operation("pad", {"fills"}),

@@ -17,7 +17,7 @@ _MAX_CONSTANTS = 8
 _SCALARS = (bool, int, float, str, type(None))
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(slots=True, frozen=True, eq=False)
 class Op:
     """A function's entry, with what follows from torch's naming conventions."""
 
@@ -30,6 +30,11 @@ class Op:
     ignored_input: int | None  # the position of a tensor whose values play no part
     plateau: Plateau | None
     function: Any
+
+
+def marker(name: str, handling: Handling) -> Op:
+    """For what the tape notes although no function is handed over."""
+    return Op(name, handling, frozenset(), False, None, "", None, None, None)
 
 
 def describe(func: Any) -> Op:
@@ -114,6 +119,19 @@ def tensors_in(result: Any) -> list[Tensor]:
     if isinstance(result, list | tuple):
         return Arguments((result,), {}).tensors
     return []
+
+
+def written_among(op: Op, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The argument that a call writes into, if any: a tensor or a list of them."""
+    if op.handling != "compute":
+        return None
+    if op.writes or "rebinds" in op.traits or (kwargs and kwargs.get("inplace") is True):
+        return args[0] if args else next(iter(kwargs.values()), None)
+    return kwargs.get("out") if kwargs else None
+
+
+def written_by(op: Op, args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
+    return tensors_in(written_among(op, args, kwargs))
 
 
 def _carries_numbers(argument: object) -> bool:

@@ -1,4 +1,4 @@
-"""Keeps a probe from the program's generators, warnings and saved-tensor hooks."""
+"""Keeps a replay from the program's modes, warnings and saved-tensor hooks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradexplorer.capture.torch_api.own_draws import own_draws
+from gradexplorer.capture.torch_api import internals
 
 _SILENCE: Any = "ignore", None, Warning, None, 0
 
@@ -21,7 +21,12 @@ def isolated() -> Iterator[None]:
     filters.insert(0, _SILENCE)  # catch_warnings() makes warnings that were shown once show again
     own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda tensor: tensor)
     try:
-        with own_draws(), torch.inference_mode(False), torch.enable_grad(), own_hooks:
+        with (
+            internals.unobserved(),
+            internals.without_other_modes(),
+            torch.inference_mode(False),
+            own_hooks,
+        ):
             yield
     finally:
         filters.remove(_SILENCE)

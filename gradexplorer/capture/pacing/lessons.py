@@ -1,0 +1,169 @@
+"""Learns from each call that is analysed in full how to tape the later ones from its spot."""
+
+from __future__ import annotations
+
+from collections import Counter
+from types import FrameType, FunctionType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gradexplorer.capture.arguments import Op, tensors_in, written_by
+from gradexplorer.capture.identity.tensors import grad_fn_of
+from gradexplorer.capture.source.frames import Stack
+from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.tape.spots import BACKWARD, CALM, OPENING, UNKNOWN, WEIGHTY, Spot, Visit
+from gradexplorer.capture.tape.tape import pairing_of
+from gradexplorer.capture.torch_api import frame_names, internals
+from gradexplorer.capture.torch_api.own_draws import is_seeded
+
+_REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
+_ARITHMETIC = frozenset({"adds", "multiplies", "divides", "power"})
+_PLAIN_WORK = "compute", "escape", "grad-mode"
+_TAPED = "compute", "escape", "backward", "get-grad", "set-grad", "switch"
+_DEEDS = "clear", "assign", "clip", "unscale", "update"
+
+
+class Lessons:
+    def __init__(self, stack: Stack, log: StepLog) -> None:
+        self._stack, self._log = stack, log
+        self._calm = 0  # calls in a row
+        self._turns: Counter[object] = Counter()  # within those, of each outermost call
+        self._outermost: Visit | None = None
+        # The first tracked call of the step that seems to have begun, and the first on a leaf.
+        self._openers: dict[bool, Spot] = {}
+        self._false_openers: set[Spot] = set()
+
+    def is_routine(self, spot: Spot, visit: Visit, is_new: bool) -> bool:
+        """Before a call: whether it goes on with a calm loop that has been seen enough."""
+        if is_new or spot.weight != CALM:
+            self.start_over()
+            return False
+        self._calm += 1
+        key: object = spot
+        if path := visit.path():
+            if path[0] is self._outermost:
+                return False
+            self._outermost, key = path[0], (path[0].spot, id(path[0].module))
+        self._turns[key] += 1
+        return self._turns[key] > _REPEATS and self._calm > _CALM_CALLS
+
+    def start_over(self) -> None:
+        if self._calm:
+            self._calm, self._outermost = 0, None
+            self._turns.clear()
+
+    def learn(
+        self, spot: Spot, visit: Visit, call: tuple[Any, Any, FrameType], result: Any
+    ) -> None:
+        """After a call."""
+        (args, kwargs, caller), log = call, self._log
+        if spot.weight == UNKNOWN:
+            self.meet(spot, caller, args, kwargs, result)
+        if (event := log.touched) is not None:
+            log.touched = None
+            if event.kind in _DEEDS:
+                spot.deed, spot.weight = event, max(spot.weight, WEIGHTY)
+            if event.kind in ("clip", "update"):
+                self.step_goes_on()
+        if spot.housekeeping or spot.op.handling not in _PLAIN_WORK:
+            return
+        if spot.constant is not None:
+            spot.take_constant(args)
+        if spot.pairings is not None:
+            spot.pairings.add(pairing_of(args))
+        if not spot.is_tracked:
+            self._weigh(spot, visit, args, kwargs, result)
+        may_open = spot.is_tracked and log.is_finished and True not in self._openers
+        if may_open and spot not in self._false_openers:
+            operands = tensors_in([*args, *kwargs.values()])
+            self._openers.setdefault(any(t.requires_grad and t.is_leaf for t in operands), spot)
+
+    def meet(self, spot: Spot, caller: FrameType, args: Any, kwargs: Any, result: Any) -> None:
+        op, place = spot.op, self._stack.place(caller)
+        spot.site, spot.housekeeping = place.site, place.housekeeping
+        spot.in_closure = self._log.in_closure
+        is_plain = op.handling in _PLAIN_WORK and not (place.housekeeping or spot.in_function)
+        spot.weight = BACKWARD if op.handling == "backward" else CALM if is_plain else WEIGHTY
+        is_chore = place.housekeeping in ("convert", "plumbing", "optimizer") or (
+            place.housekeeping == "unscale" and op.handling != "get-grad"
+        )
+        spot.is_taped = op.handling in _TAPED and not is_chore and _can_repeat(op, args, kwargs)
+        spot.device = next((each.device for each in tensors_in(result)), None)
+        spot.draws = "random" in op.traits or is_seeded(op.name) or _may_drop_out(op, kwargs)
+        spot.scales = place.via == frame_names.SCALING and "multiplies" in op.traits
+        if is_plain and not op.traits.isdisjoint(_ARITHMETIC):
+            spot.take_constant(args)
+        if is_plain and not op.traits.isdisjoint(("loss", "subtracts")) and spot.grad:
+            spot.pairings = set()
+        writes = op.writes or "inplace" in kwargs or "out" in kwargs
+        is_special = op.handling == "switch" or not op.traits.isdisjoint(("rebinds", "brings-data"))
+        is_watched = (
+            spot.constant is not None or spot.pairings is not None or op.name == "batch_norm"
+        )
+        spot.needs_care = bool(
+            not spot.is_taped or writes or is_special or is_watched or spot.draws or spot.scales
+        )
+
+    def step_goes_on(self) -> None:
+        """Its gradients were clipped or applied, so what seemed to open the next step did not."""
+        for spot in self._openers.values():
+            self._false_openers.add(spot)
+            spot.weight = WEIGHTY
+        self._openers.clear()
+
+    def step_ended(self) -> None:
+        """In a backward pass, which shows that the step had begun."""
+        if opener := self._openers.get(True) or self._openers.get(False):
+            opener.weight = OPENING
+        self._openers.clear()
+
+    def forget_step(self) -> None:
+        self._openers.clear()
+        self.start_over()
+
+    def _weigh(self, spot: Spot, visit: Visit, args: Any, kwargs: Any, result: Any) -> None:
+        targets = written_by(spot.op, args, kwargs)
+        made = (each for each in targets or tensors_in(result) if each.requires_grad)
+        spot.is_tracked = spot.grad and any(grad_fn_of(each) is not None for each in made)
+        if spot.weight == CALM:
+            is_evaluation = visit.parent is not None and not spot.grad
+            operands = targets if is_evaluation else tensors_in([*args, *kwargs.values()])
+            if any(each.requires_grad or isinstance(each, nn.Parameter) for each in operands):
+                spot.weight = WEIGHTY
+
+
+def _can_repeat(op: Op, args: Any, kwargs: Any) -> bool:
+    """Whether running it again needs nothing but torch, and reaches no other process."""
+    function = op.function
+    home = getattr(function, "namespace", None) or getattr(function, "__module__", None)
+    is_torchs = home in (None, "aten", "torch._ops.aten") or (
+        f"{home}.".startswith("torch.") and not home.startswith(("torch._ops", "torch.distributed"))
+    )
+    items = [*args, *kwargs.values()]
+    is_readable = all(map(internals.is_readable, tensors_in(items)))
+    has_code = any(_is_code(each) for each in items) and "brings-data" not in op.traits
+    return (
+        is_torchs
+        and is_readable
+        and not has_code
+        and not internals.is_transformed()
+        and "deep-copy" not in op.traits
+    )
+
+
+def _is_code(item: object) -> bool:
+    if isinstance(item, Tensor | list | tuple | dict | type | torch.Generator):
+        return False
+    return type(item).__module__.partition(".")[0] not in (
+        "builtins",
+        "torch",
+        "numpy",
+    ) or callable(item)
+
+
+def _may_drop_out(op: Op, kwargs: dict[str, Any]) -> bool:
+    """Torch's Python functions that hide a draw are told if they are training, or given samples."""
+    is_composite = isinstance(op.function, FunctionType) and "running-statistics" not in op.traits
+    return is_composite and not {"training", "generator", "_random_samples"}.isdisjoint(kwargs)
