@@ -19,10 +19,13 @@ def add_figures(period: Period, step: Step, columns: dict[str, int]) -> None:
     outputs = (call.outputs[0] for call in step.calls if call.outputs)
     if stuck := [value.units.stuck for value in outputs if value.units]:
         later.figures[STUCK_UNITS] = max(stuck)
-    for term in step.backward.terms[:_MAX_TERMS] if step.backward else ():
-        if term.amount is not None:
-            later.figures[f"term {term.name}"] = term.amount
+    terms = step.backward.terms if step.backward else ()
+    add_terms(later, [(term.name, term.amount) for term in terms if term.amount is not None])
     merge_figures(period, later)
+
+
+def add_terms(period: Period, terms: list[tuple[str, float]]) -> None:
+    period.figures.update({f"term {name}": amount for name, amount in terms[:_MAX_TERMS]})
 
 
 def merge_figures(into: Period, later: Period) -> None:

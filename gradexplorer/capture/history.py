@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gradexplorer.capture.curves import add_figures, merge_figures
+from gradexplorer.capture.curves import add_figures, add_terms, merge_figures
 from gradexplorer.model.trace import (
     LEARNING_RATE,
     NO_GRADIENT,
@@ -68,6 +68,8 @@ class HistoryWriter:
         zeroed = [leaf for leaf, norm in step.norms.items() if not norm]
         period = self._period(step, step.loss, step.norms, step.starved, zeroed)
         period.series, period.scale = series, step.scale
+        if len(step.terms) > 1:
+            add_terms(period, list(step.terms.values()))
         self._append(period)
         self._updates += bool(step.updates)
 

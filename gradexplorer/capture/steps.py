@@ -137,6 +137,13 @@ class StepLog:
         self.chains.add_taped(step, accumulates, used, self.time)
         if step.optimizer_step is not None:
             self.number_steps(step.optimizer_step)
+        self._closed()
+
+    def add_borrowed(self, events: list[Event]) -> None:
+        """What was taped of the open step did as these events of an earlier one."""
+        for event in events:
+            own = self.event(event.kind, event.site, event.optimizer)
+            own.leaves, own.missing, own.limit = event.leaves[:], event.missing[:], event.limit
 
     def finish(self, failed: bool) -> None:
         begins = self._next_begins

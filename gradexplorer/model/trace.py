@@ -592,6 +592,7 @@ class TapedStep:
     norms: dict[Leaf, float]
     scale: float | None = None  # a GradScaler's factor, which has been divided out
     starved: list[Leaf] = field(default_factory=list)  # trainable leaves that it did not feed
+    terms: dict[Site | None, tuple[str, float]] = field(default_factory=dict)  # names and amounts
     events: list[Event] = field(default_factory=list)  # up to the next backward pass
     optimizer_step: int | None = None
 

@@ -447,6 +447,7 @@ TABLES = (
         "norms",
         "scale",
         "starved",
+        "terms",
         "events",
         "optimizer_step",
     ),

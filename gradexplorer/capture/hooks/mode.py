@@ -116,6 +116,9 @@ class Interceptor(TorchFunctionMode):
         if not self._gate.analyses:
             return None
         sequel = self._router.prepare(spot.op, args, kwargs, caller)
+        if spot.op.handling == "grad-mode":  # an interrupt just after it would leave grad off
+            self._analysed(spot, sequel, call, None, None)
+            return None
         return partial(self._analysed, spot, sequel, call)
 
     def _analysed(

@@ -106,8 +106,8 @@ class Replays:
                 result, error = None, plan.error
             if sequel is not None:
                 sequel(result, error)
-        if (taped := plan.passes.get(entry)) is not None and taped.accumulates:
-            self._correct_grads(taped, entry in plan.mixed, entry is plan.script.entries[-1])
+        if entry in plan.mixed:
+            self._correct_grads(plan.passes[entry])
 
     def _update(self, entry: Entry, copies: Any, plan: Plan, player: Player) -> None:
         """The optimizer is not run: its result is the value that each weight had next."""
@@ -128,16 +128,18 @@ class Replays:
         updates.after_step(self._log.step)
         self._log.number_steps(stepped.number)
 
-    def _correct_grads(self, taped: Taped, is_mixed: bool, is_latest: bool) -> None:
+    def _correct_grads(self, taped: Taped) -> None:
         """A copy's `.grad` lacks what earlier passes and other ranks put into the real one."""
         step, meter, scale = self._log.step, self._parts.meter, taped.step.scale or 1.0
-        real = {leaf: t.grad for t, leaf in self._tensors.leaves.originals()} if is_latest else {}
-        for leaf, norm in taped.step.norms.items() if is_mixed else ():
+        grads = ((leaf, tensor.grad) for tensor, leaf in self._tensors.leaves.originals())
+        real = {leaf: meter.measure(grad) for leaf, grad in grads if grad is not None}
+        meter.flush()
+        for leaf, norm in taped.step.norms.items():
             state, count = step.state_of(leaf), math.prod(leaf.shape or ())
-            if (grad := real.get(leaf)) is not None:
-                stats = meter.measure(grad)
-                meter.flush()
-                state.grad = stats if scale == 1 else divided(stats, scale)
+            # It may be as the pass left it, or only unscaled since.
+            ways = (real[leaf], divided(real[leaf], scale)) if leaf in real else ()
+            if same := next((each for each in ways if _has_norm(each, norm)), None):
+                state.grad = same
             elif 0 <= norm < math.inf:
                 state.grad = Stats(count, True, norm, note=_PARTIAL)
             if leaf in taped.earlier and state.before is None:
@@ -185,6 +187,12 @@ def _peek(plan: Plan, player: Player, items: Any) -> list[Any]:
         except Unplayable:
             found.append(None)
     return found
+
+
+def _has_norm(stats: Stats, norm: float) -> bool:
+    if not math.isfinite(norm):
+        return stats.non_finite > 0
+    return not stats.non_finite and math.isclose(stats.norm, norm, rel_tol=1e-5)
 
 
 def _is_there(tensor: Tensor | None) -> TypeGuard[Tensor]:

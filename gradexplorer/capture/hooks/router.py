@@ -19,7 +19,8 @@ from gradexplorer.capture.nan_guard import NonFiniteGradient
 from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe.prober import Prober
 from gradexplorer.capture.source.frames import Place
-from gradexplorer.capture.torch_api import internals
+from gradexplorer.capture.tape.script import is_spoilt
+from gradexplorer.capture.torch_api import frame_names, internals
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -124,6 +125,8 @@ class Router:
             elif op.handling == "switch" and inputs:
                 calls.switch(args[0], inputs[0], place)
             else:
+                if caller.f_code.co_name == frame_names.COLLATE and isinstance(result, Tensor):
+                    self._leave_out_unseen_samples(arguments, result)
                 call = calls.record(op, arguments, result, place, caller, targets, inputs)
                 if asserts and call is not None:
                     failures.may_assert(call)
@@ -131,6 +134,14 @@ class Router:
                     self._prober.after_call(taped, result, call)
 
         return sequel
+
+    def _leave_out_unseen_samples(self, arguments: Arguments, batch: Tensor) -> None:
+        """A NaN that no call on a sample explains came in with the batch, which has the rows."""
+        if not batch.requires_grad:
+            entries = ((tensor, self._tensors.entry(tensor)) for tensor in arguments.tensors)
+            known = [tensor for tensor, entry in entries if entry and entry.value.call]
+            is_explained = not is_spoilt(batch) or any(map(is_spoilt, known))
+            arguments.tensors = known if is_explained else []
 
     def _backward(self, op: Op, args: Args, kwargs: Kwargs, place: Place) -> Sequel:
         self._backwards.begin(args, kwargs, place, accumulates=op.name == "backward")

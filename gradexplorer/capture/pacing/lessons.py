@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from types import FrameType, FunctionType
 from typing import Any
@@ -17,8 +18,10 @@ from gradexplorer.capture.tape.spots import BACKWARD, CALM, OPENING, UNKNOWN, WE
 from gradexplorer.capture.tape.tape import pairing_of
 from gradexplorer.capture.torch_api import frame_names, internals
 from gradexplorer.capture.torch_api.own_draws import is_seeded
+from gradexplorer.model.trace import Backward, LossTerm, Value, scalar_of
 
 _REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
+_MOST_SCALARS = 4096
 _ARITHMETIC = frozenset({"adds", "multiplies", "divides", "power"})
 _PLAIN_WORK = "compute", "escape", "grad-mode"
 _TAPED = "compute", "escape", "backward", "get-grad", "set-grad", "switch"
@@ -34,6 +37,8 @@ class Lessons:
         # The first tracked call of the step that seems to have begun, and the first on a leaf.
         self._openers: dict[bool, Spot] = {}
         self._false_openers: set[Spot] = set()
+        self._scalars: dict[Value, Spot] = {}  # tracked ones, since the last backward pass
+        self._last_backward = 0
 
     def is_routine(self, spot: Spot, visit: Visit, is_new: bool) -> bool:
         """Before a call: whether it goes on with a calm loop that has been seen enough."""
@@ -59,6 +64,9 @@ class Lessons:
     ) -> None:
         """After a call."""
         (args, kwargs, caller), log = call, self._log
+        if internals.is_transformed():  # even to ask a tensor's size would show in a trace
+            spot.weight = WEIGHTY
+            return
         if spot.weight == UNKNOWN:
             self.meet(spot, caller, args, kwargs, result)
         if (event := log.touched) is not None:
@@ -75,6 +83,9 @@ class Lessons:
             spot.pairings.add(pairing_of(args))
         if not spot.is_tracked:
             self._weigh(spot, visit, args, kwargs, result)
+        made = log.step.calls[-1].outputs if spot.is_tracked and log.step.calls else ()
+        if made and made[0].shape in ((), (1,)) and len(self._scalars) < _MOST_SCALARS:
+            self._scalars.setdefault(made[0], spot)
         may_open = spot.is_tracked and log.is_finished and True not in self._openers
         if may_open and spot not in self._false_openers:
             operands = tensors_in([*args, *kwargs.values()])
@@ -92,6 +103,8 @@ class Lessons:
         spot.is_taped = op.handling in _TAPED and not is_chore and _can_repeat(op, args, kwargs)
         spot.device = next((each.device for each in tensors_in(result)), None)
         spot.draws = "random" in op.traits or is_seeded(op.name) or _may_drop_out(op, kwargs)
+        is_plain_batch = isinstance(result, Tensor) and not result.requires_grad
+        spot.collates = caller.f_code.co_name == frame_names.COLLATE and is_plain_batch
         spot.scales = place.via == frame_names.SCALING and "multiplies" in op.traits
         if is_plain and not op.traits.isdisjoint(_ARITHMETIC):
             spot.take_constant(args)
@@ -99,6 +112,7 @@ class Lessons:
             spot.pairings = set()
         writes = op.writes or "inplace" in kwargs or "out" in kwargs
         is_special = op.handling == "switch" or not op.traits.isdisjoint(("rebinds", "brings-data"))
+        is_special |= spot.collates
         is_watched = (
             spot.constant is not None or spot.pairings is not None or op.name == "batch_norm"
         )
@@ -113,14 +127,29 @@ class Lessons:
             spot.weight = WEIGHTY
         self._openers.clear()
 
-    def step_ended(self) -> None:
+    def step_ended(self, backward: Backward) -> None:
         """In a backward pass, which shows that the step had begun."""
         if opener := self._openers.get(True) or self._openers.get(False):
             opener.weight = OPENING
+            calls = (node.call for node in backward.nodes if node.call is not None)
+            opener.opens_afresh = all(call.time > self._last_backward for call in calls)
+        for term in backward.terms:
+            self._learn_term(term)
+        self._last_backward = backward.event.time
         self._openers.clear()
+        self._scalars.clear()
+
+    def _learn_term(self, term: LossTerm) -> None:
+        """Its parts are copied as they are made, so that its curve goes on through taped steps."""
+        spots = [self._scalars.get(part) for part in term.parts]
+        total = sum(scalar_of(part.stats) or 0.0 for part in term.parts)
+        if all(spots) and term.amount is not None and 0 < abs(total) < math.inf:
+            for spot in filter(None, spots):
+                spot.term, spot.needs_care = (term.site, term.name, term.amount / total), True
 
     def forget_step(self) -> None:
         self._openers.clear()
+        self._scalars.clear()
         self.start_over()
 
     def _weigh(self, spot: Spot, visit: Visit, args: Any, kwargs: Any, result: Any) -> None:
@@ -144,13 +173,7 @@ def _can_repeat(op: Op, args: Any, kwargs: Any) -> bool:
     items = [*args, *kwargs.values()]
     is_readable = all(map(internals.is_readable, tensors_in(items)))
     has_code = any(_is_code(each) for each in items) and "brings-data" not in op.traits
-    return (
-        is_torchs
-        and is_readable
-        and not has_code
-        and not internals.is_transformed()
-        and "deep-copy" not in op.traits
-    )
+    return is_torchs and is_readable and not has_code and "deep-copy" not in op.traits
 
 
 def _is_code(item: object) -> bool:

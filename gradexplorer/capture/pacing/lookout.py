@@ -75,12 +75,14 @@ class Lookout:
         course = self._courses.setdefault((spot, series), _Course(troubles))
         course.troubles, course.norms, course.lasted = troubles, None, _LASTING
 
-    def begin(self) -> int:
-        """Steps will be taped. Gives the bytes of the weights that they may change."""
+    def begin(self) -> list[Tensor]:
+        """Steps may be taped. Gives the weights that they would change."""
         alive = self._leaves.alive()
         self._tensors = [(t, x) for t, x in alive if x.is_parameter or x.passes > 1 or x.updates]
         self._latest = {}
-        return sum(t.numel() * t.element_size() for t, x in self._tensors if x.passes or x.updates)
+        weights = [tensor for tensor, leaf in self._tensors if leaf.passes or leaf.updates]
+        self._tensors = self._tensors if weights else []
+        return weights
 
     def end(self) -> None:
         self._tensors, self._held = [], []
@@ -98,7 +100,9 @@ class Lookout:
         if accumulates and asked:
             starved = [leaf for leaf in starved if leaf in asked]
         root = next((each for each in tensors_in(args[0]) if each.numel() == 1), None)
-        norms, (loss, scale) = norms_of(list(fed.values()), [root, self._tape.scale])
+        terms = self._tape.terms
+        scalars = [root, self._tape.scale, *(tensor for _, tensor in terms)]
+        norms, (loss, scale, *amounts) = norms_of(list(fed.values()), scalars)
         scaled = {x: NO_GRADIENT if n is None else n for x, n in zip(fed, norms, strict=True)}
         self._latest.update(scaled)
         if scale is not None:
@@ -106,6 +110,10 @@ class Lookout:
             loss = loss and loss / (scale or 1.0)
         event = Event("backward", 0, spot.site, in_closure=spot.in_closure)
         step = TapedStep(index, event, loss, scaled, scale, starved)
+        for (made_at, _), amount in zip(terms, amounts, strict=True):
+            if made_at.term is not None and amount is not None:
+                site, name, factor = made_at.term
+                step.terms[site] = name, step.terms.get(site, ("", 0.0))[1] + factor * amount
         self._tape.scale = None
         if root is not None:
             self._losses.append(weakref.ref(root))

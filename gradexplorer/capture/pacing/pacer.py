@@ -88,11 +88,11 @@ class Pacer:
         if gate.state == "taping":
             self._while_taping(spot, is_new, kwargs)
         elif gate.state == "skimming":
-            self._wake(0, tensors_in([*args, *kwargs.values()]))
+            self._wake(0, tensors_in([*args, *kwargs.values()]) if is_new else [])
         elif self.lessons.is_routine(spot, spots.visit, is_new):
             self._pause("skimming")
-        elif spot.weight == OPENING and self._log.is_finished and not is_new and self._may_pause():
-            self._pause("taping")
+        elif spot.weight == OPENING and self._log.is_finished and not is_new:
+            self._rest_if_free(spot)
         if gate.state == "taping" and spot.op.handling == "backward":
             self._lookout.before_backward()
             gate.in_backward = True
@@ -113,7 +113,7 @@ class Pacer:
                 self._obstructed = step.index
             self._outlines.analysed(routine, series)
             self._outlines.close(routine, step.index)
-            self.lessons.step_ended()
+            self.lessons.step_ended(step.backward)
             if self.agenda.schedule.every != 1:
                 self._lookout.analysed(spot, series, step)
             self._retain_start()
@@ -194,7 +194,10 @@ class Pacer:
         if rounds.has_begun:
             self._log.number_steps(rounds.count + (not rounds.between))
         if schedule.start and not self.agenda.has_started and self._first_pause is not None:
-            self._gaps.remark(f"The run ended before `start={schedule.start}`.")
+            self._gaps.missed(
+                f"The run ended after {self.agenda.number_of(self.index):,} optimizer steps, before "
+                f"`start={schedule.start}`."
+            )
 
     def drop_unwanted(self) -> None:
         """The first steps were only analysed to learn the program."""
@@ -231,14 +234,25 @@ class Pacer:
         elif spot.weight == OPENING and self.alert == OPENING:
             self.alert = BACKWARD
             if self.agenda.is_due(self.index, bool(self._trace.optimizers)) or self._is_put_off:
-                self._wake(0)
+                self._wake(0 if spot.opens_afresh else 1)
 
-    def _may_pause(self) -> bool:
-        index, has_optimizer = self._log.step.index + 1, bool(self._trace.optimizers)
-        if self.agenda.is_due(index, has_optimizer) or self._must_stay:
-            return False
-        is_safe = index - self._obstructed > _CLEAR or self.agenda.schedule != Schedule()
-        return is_safe and self.agenda.may_pause(index, has_optimizer)
+    def _rest_if_free(self, opener: Spot) -> None:
+        """A step begins. Tape it, unless it is due or a replay could not repeat it."""
+        agenda, index = self.agenda, self._log.step.index + 1
+        has_optimizer = bool(self._trace.optimizers)
+        if agenda.is_due(index, has_optimizer) or self._must_stay or not opener.opens_afresh:
+            return
+        is_chosen = agenda.schedule.every is not None or not agenda.has_started
+        if not is_chosen and index - self._obstructed <= _CLEAR:
+            return
+        # A sampler's walk has no weights, and so nothing by which a taped step could be judged.
+        if agenda.may_pause(index, has_optimizer) and (weights := self._lookout.begin()):
+            size = sum(each.numel() * each.element_size() for each in weights)
+            is_plain = all(map(internals.is_readable, weights))
+            self._tape.copies_weights = is_plain and size <= MOST_COPIED
+            self._first_pause = self._first_pause or agenda.rounds.count or None
+            self.lessons.forget_step()
+            self._pause("taping")
 
     def _retain_start(self) -> None:
         """The step that `start` names, with all its micro-batches up to a few."""
@@ -248,20 +262,14 @@ class Pacer:
             self._retention.keep_wanted(index)
 
     def _pause(self, state: State) -> None:
-        whole_steps = state == "taping"
-        self.analysis.pause(whole_steps)
+        self.analysis.pause(whole_steps=state == "taping")
         self._gate.enter(state)
-        self.alert = BACKWARD if whole_steps else WEIGHTY
-        if whole_steps:
-            self._first_pause = self._first_pause or self.agenda.rounds.count or None
-            self._tape.copies_weights = self._lookout.begin() <= MOST_COPIED
-            self.lessons.forget_step()
+        self.alert = BACKWARD if state == "taping" else WEIGHTY
 
     def _close_the_last(self, notes: list[Note]) -> None:
         """The step before these notes gets the events among them."""
         if self._waiting:
-            deeds = [n[5].event if n[0].op is script.UPDATE else n[0].deed for n in notes]
-            self._waiting[-1].step.events = [each for each in dict.fromkeys(deeds) if each]
+            self._waiting[-1].step.events = _events_in(notes)
         elif self._gate.state == "taping" and self._log.is_finished:
             self._log.end_step()
             self.drop_unwanted()
@@ -309,6 +317,8 @@ class Pacer:
                 return False
             plan = plan or self._sound(rehearsal.plan_of_calm_work(tape, [*operands]))
             try:
+                if not (is_whole or waiting):
+                    self._log.add_borrowed(_events_in(tape.current.notes))
                 self._tally(len(waiting) - (len(plan.passes) if plan else 0))
                 self.analysis.note_updates(list(self._updates.values()))
                 gate.enter("replaying")
@@ -357,6 +367,12 @@ def _ends_a_step(spot: Spot, kwargs: Any) -> bool:
     """`autograd.grad` with `create_graph` is part of the forward pass."""
     op = spot.op
     return op.handling == "backward" and (op.name == "backward" or not kwargs.get("create_graph"))
+
+
+def _events_in(notes: list[Note]) -> list[Event]:
+    update = script.UPDATE
+    events = [note[5].event if note[0].op is update else note[0].deed for note in notes]
+    return [event for event in dict.fromkeys(events) if event is not None]
 
 
 def _matters(entry: script.Entry) -> bool:

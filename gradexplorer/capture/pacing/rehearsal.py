@@ -18,13 +18,14 @@ from gradexplorer.capture.tape.player import Player, conditions
 from gradexplorer.capture.tape.script import Entry, Script, is_spoilt
 from gradexplorer.capture.tape.spots import CALM, OPENING
 from gradexplorer.capture.tape.tape import Note, Slot, Tape
+from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import NO_GRADIENT, Leaf
 
 # Relative. Kernels may add in any order, and a replay casts each use of a weight on its own.
 _SAME, _SAME_IN_16_BITS = 1e-3, 5e-2
 _NOISE = 1e-2  # of the largest norm: a smaller one is held to the error of one that size
 _CALM_CALLS = 32  # of a calm stretch, that are replayed for their own sake
-_SHORT = 256  # entries, which are worth replaying only to show where some data came from
+_SHORT = 64  # entries, which are worth replaying only to show where some data came from
 _HALVES = torch.float16, torch.bfloat16
 
 
@@ -72,17 +73,23 @@ def plan_of_steps(tape: Tape, steps: Sequence[Taped], is_running: bool) -> Plan 
 
 
 def plan_of_calm_work(tape: Tape, operands: list[Tensor]) -> Plan | None:
-    """For what the program still holds of it: all that, if it is quickly told, else the spoilt."""
-    notes = tape.current.notes
+    """For what the program still holds of it: all that, if it is quickly told, else the spoilt.
+
+    `operands` are those of a call that is new, or has raised, and so may need their past.
+    """
+    notes = [note for note in tape.current.notes if note[0].weight == CALM]
+    held = (reference() for reference in tape.current.made.values())
+    data = (slot.real for slot in tape.current.batches)
+    spoilt = [each for each in (*held, *data) if each is not None and is_spoilt(each)]
+    if not notes or not (spoilt or operands or len(notes) <= _SHORT):
+        return None
     script = Script(notes, len(notes))
-    calm = {slot for e in script.entries if e.spot.weight == CALM for slot in e.outputs}
-    alive = {slot: tensor for slot, tensor in script.alive().items() if slot in calm}
-    urgent = [slot for slot, tensor in alive.items() if tensor.grad_fn or is_spoilt(tensor)]
-    asked = [slot for slot, tensor in alive.items() if any(tensor is each for each in operands[:8])]
+    alive = script.alive()
+    urgent = [s for s, tensor in alive.items() if any(tensor is each for each in spoilt[:_SHORT])]
+    asked = [s for s, tensor in alive.items() if any(tensor is each for each in operands[:8])]
     for wanted in ([*alive], [*urgent, *asked], urgent):
         entries = script.needed((), wanted)
-        is_calm = all(entry.spot.weight == CALM for entry in entries)
-        if wanted is urgent or (is_calm and len(entries) <= _SHORT):
+        if wanted is urgent or len(entries) <= (_SHORT if len(wanted) == len(alive) else 16 * _SHORT):
             return Plan(script, entries, {}, alive, wanted) if entries else None
     return None
 
@@ -217,7 +224,11 @@ def _is_close(one: float | None, other: float | None, tolerance: float, floor: f
 
 
 def _agreeing(alive: dict[Slot, Tensor], player: Player, tolerance: float) -> dict[Slot, Tensor]:
-    pairs = {s: (real, player.tensors[s]) for s, real in alive.items() if s in player.tensors}
+    pairs = {
+        s: (real, player.tensors[s])
+        for s, real in alive.items()
+        if s in player.tensors and internals.is_readable(real)
+    }
     alike = {s: p for s, p in pairs.items() if (p[0].shape, p[0].dtype) == (p[1].shape, p[1].dtype)}
     one, other = (_norms({s: _as_floats(p[side]) for s, p in alike.items()}) for side in (0, 1))
     return {s: alive[s] for s in alike if _is_close(one[s], other[s], tolerance, 1e-6)}

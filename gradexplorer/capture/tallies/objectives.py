@@ -59,7 +59,9 @@ class Objectives:
     def arrived_taped(self, step: TapedStep, accumulates: bool) -> None:
         latest = _Waiting(step.backward, accumulates, len(step.norms), None, set())
         loss = math.nan if step.loss is None else step.loss
-        self._wait((step.backward.site, len(step.norms)), latest, step.norms, loss)
+        waiting = self._wait((step.backward.site, len(step.norms)), latest, step.norms, loss)
+        for site, (_, amount) in step.terms.items():
+            waiting.terms[site] = waiting.terms.get(site, 0.0) + amount
 
     def _wait(self, key: object, latest: _Waiting, fed: Iterable[Leaf], loss: float) -> _Waiting:
         if (earlier := self._waiting.pop(key, None)) is not None:

@@ -65,7 +65,8 @@ class Player:
         result: Any
         if type(entry.note[4]) is float:
             return entry.note[4]  # the very object, by which it is known when it comes back
-        if "brings-data" in op.traits and outputs and outputs[0] not in entry.inputs:
+        is_held = spot.collates or "brings-data" in op.traits
+        if is_held and outputs and outputs[0].real is not None and outputs[0] not in entry.inputs:
             result = self.tensors[outputs[0]] = self._copy(outputs[0])
             return result
         targets = [] if "rebinds" in op.traits else written_by(op, args, kwargs)

@@ -72,7 +72,9 @@ class Script:
     def alive(self) -> dict[Slot, Tensor]:
         """The tensors that it made, and the program still has."""
         pairs = ((slot, slot.made and slot.made()) for slot, _ in self._made.values())
-        return {slot: tensor for slot, tensor in pairs if tensor is not None}
+        batches = (slot for entry in self.entries if entry.spot.collates for slot in entry.outputs)
+        held = ((slot, slot.real) for slot in batches)
+        return {slot: tensor for slot, tensor in (*pairs, *held) if tensor is not None}
 
     def needed(self, roots: Container[Entry], wanted: Iterable[Slot]) -> list[Entry]:
         """The roots, and all that goes into them or into the wanted slots."""
@@ -92,6 +94,9 @@ class Script:
     def _read(self, note: Note) -> Entry:
         spot, _, raw_args, raw_kwargs, result, _ = note
         op, inputs = spot.op, list[Slot]()
+
+        if spot.collates and not (isinstance(result, Slot) and result.given is not None and is_spoilt(result.given)):
+            raw_args, raw_kwargs = [[]], {}
 
         def take(item: Any) -> Any:
             if isinstance(item, Slot | ref):
@@ -131,7 +136,7 @@ def shed(tape: Tape, matters: Callable[[Entry], bool]) -> bool:
         live = {s: t for s, t in alive.items() if t.requires_grad or is_spoilt(t)}
         kept = script.needed({entry for entry in script.entries if matters(entry)}, live)
         slots = [slot for entry in kept for slot in (*entry.inputs, *entry.outputs)]
-        made = (alive[slot] for slot in slots if slot in alive)
+        made = (alive[slot] for slot in slots if slot in alive and slot.real is None)
         tape.keep_only([entry.note for entry in kept], slots, made)
     return tape.current.size <= _MOST_BYTES and len(kept) <= _MOST_NOTES
 
@@ -140,7 +145,9 @@ def is_spoilt(tensor: Tensor) -> bool:
     """Whether it holds NaN or Inf, where finding out waits for no device."""
     try:
         with internals.without_dispatch_modes():
-            is_readable = type(tensor) is Tensor and tensor.is_cpu and tensor.is_floating_point()
+            is_readable = (
+                tensor.is_cpu and tensor.is_floating_point() and internals.is_readable(tensor)
+            )
             return is_readable and not tensor.detach().isfinite().all()
     except RuntimeError:  # a layout that has no such test
         return False

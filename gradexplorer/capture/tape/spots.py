@@ -65,12 +65,15 @@ class Spot:
     is_taped: bool = False  # False if it cannot be repeated, or need not be
     needs_care: bool = True  # one of the next few calls for more than a note of its arguments
     draws: bool = False
+    collates: bool = False  # it makes a batch of a loader's samples
     scales: bool = False  # it is a GradScaler's multiplication
     constant: float | None = (
         None  # the number that it adds or multiplies by, if that seldom changes
     )
     changes: int = 0  # of that
     pairings: set[object] | None = None  # for a loss, how its operands' shapes have met
+    term: tuple[Site | None, str, float] | None = None  # of the loss: its line, name and factor
+    opens_afresh: bool = True  # the steps that it opens use no graph of the step before
     deed: Event | None = None  # what it last did to gradients or weights
     site: Site | None = None
     housekeeping: Housekeeping = ""

@@ -58,6 +58,7 @@ class Stretch:
     notes: list[Note] = field(default_factory=list)
     made: dict[int, ref[Tensor]] = field(default_factory=dict)  # by the tensor's id
     given: dict[int, Slot] = field(default_factory=dict)
+    batches: list[Slot] = field(default_factory=list)  # that a loader made, which are held
     size: int = 0  # bytes of data that came in with it
 
 
@@ -69,6 +70,7 @@ class Tape:
         # It changes its statistics unseen, so they are followed even while it is only taped.
         self.on_batch_norm: Callable[[Any, Any], None] = lambda args, kwargs: None
         self.scale: Tensor | None = None  # a GradScaler's latest factor
+        self.terms: list[tuple[Spot, Tensor]] = []  # of the loss that is being made
         self.earlier: deque[Stretch] = deque(maxlen=_PASSES)
         self.current = Stretch()
         self._leaves = leaves
@@ -123,7 +125,7 @@ class Tape:
         """An optimizer is about to move these. One flat copy serves them all."""
         given = self.current.given
         slots = [given.get(id(each)) or self._give(each) for each in weights]
-        flat, start = internals.flat_copy(weights) if self.copies_weights else None, 0
+        flat, start = internals.flat_copy(weights) if self.copies_weights and weights else None, 0
         for slot, weight in zip(slots, weights, strict=True):
             if flat is None:
                 slot.is_lost = True
@@ -145,7 +147,8 @@ class Tape:
             assert real is not None
             if each.given is real and each.part is None:
                 is_small = self.is_probed or _size(real) <= SMALL
-                if self.copies_weights if each.is_weight else is_small:
+                is_wanted = self.copies_weights if each.is_weight else is_small
+                if is_wanted and internals.is_readable(real):
                     with internals.without_dispatch_modes():
                         each.given = real.detach().clone()
                 else:  # a replay reads data as it is then, which the check of its loss judges
@@ -171,13 +174,15 @@ class Tape:
         current, kept = self.current, set(slots)
         current.notes, current.made = notes, {id(each): ref(each) for each in made}
         current.given = {key: slot for key, slot in current.given.items() if slot in kept}
+        current.batches = [slot for slot in current.batches if slot in kept]
         data = (slot.given for slot in kept if not slot.is_weight)
         current.size = sum(_size(each) for each in data if each is not None)
+        self.terms = []
         self._most_notes, self._most_bytes = 2 * len(notes) + _NOTES, 2 * current.size + _HELD
         self._forget_storages()
 
     def _begin_stretch(self) -> None:
-        self.current = Stretch()
+        self.current, self.terms = Stretch(), []
         self._most_notes, self._most_bytes = _NOTES, _HELD
         self._forget_storages()
 
@@ -199,8 +204,14 @@ class Tape:
 
     def _result_with_care(self, spot: Spot, tensor: Tensor) -> object:
         op, made = spot.op, self.current.made.get(id(tensor))
+        if spot.term is not None:  # a running total may be written into it
+            with internals.unobserved(), internals.without_dispatch_modes():
+                self.terms.append((spot, tensor.detach().clone()))
         if (slot := self._weights.get(id(tensor))) or self._leaves.find(tensor):
             return slot  # it was written, and its next use starts afresh
+        if spot.collates:  # so that a replay needs its samples only if one is spoilt
+            self.current.batches.append(self._give(tensor))
+            return self.current.batches[-1]
         if "brings-data" in op.traits and not (made and made() is tensor):
             return self._give(tensor)  # to convert it again could run the program's code
         return self._result(tensor)
