@@ -8,6 +8,7 @@ from sys import _getframe
 from types import FrameType, FunctionType
 from typing import Any
 
+from torch import is_grad_enabled
 from torch.compiler import is_compiling
 from torch.overrides import TorchFunctionMode
 
@@ -27,6 +28,7 @@ Relay = Callable[[Any, Args, Kwargs], Any]
 
 _RELAY = (lambda func, args, kwargs: func(*args, **kwargs)).__code__
 _OPS: dict[Any, Op] = {}
+_NO_KEYWORDS: Kwargs = {}
 _RELAY_LEVEL = 3
 _ADDED = 5  # frames: the relay, ours, two of dispatch, and the one that runs a module's hooks
 
@@ -50,28 +52,38 @@ class Interceptor(TorchFunctionMode):
     ) -> Any:
         sequel = begun = spot = None
         try:
-            if kwargs is None:
-                kwargs = {}
             if is_compiling():
-                return func(*args, **kwargs)
+                return func(*args, **(kwargs or {}))
             op = _OPS.get(func) or _OPS.setdefault(func, describe(func))
             if op.handling == "ignore":
-                return func(*args, **kwargs)
+                return func(*args, **kwargs) if kwargs else func(*args)
+            if kwargs is None:
+                kwargs = _NO_KEYWORDS
             caller = _getframe(1)
             if caller.f_code is DISPATCH:
                 caller = _past_dispatch(caller)
             spots, relay = self._spots, None
             try:
-                if self._gate.follows:
+                # This is nearly every call of a long run, so the commonest cases are spelt out.
+                key = op, spots.visit.spot, id(caller.f_code), caller.f_lasti, is_grad_enabled()
+                spot = spots.latest.neighbours.get(key)
+                if spot is not None and spot.weight < self._pacer.alert and not spots.is_new:
+                    spots.latest, relay = spot, spot.relay
+                    spots.passed.add(spot)
+                    if spot.is_quick:
+                        begun = args
+                    elif spot.is_taped:
+                        begun = self._tape.begin(spot, args, kwargs)
+                elif self._gate.follows:
                     spot = spots.next(op, caller)
                     relay = spot.relay
                     if spot.weight < self._pacer.alert and not spots.is_new:
-                        begun = self._tape.begin(
-                            spot, args, kwargs
-                        )  # nearly every call of a long run
+                        begun = self._tape.begin(spot, args, kwargs)
                     else:
                         with internals.unobserved():
                             sequel = self._prepare(spot, args, kwargs, caller)
+                else:
+                    spot = None
             except Exception as error:
                 self._gaps.trouble(error)
             if kwargs and internals.STACK_LEVEL in kwargs:
@@ -94,7 +106,12 @@ class Interceptor(TorchFunctionMode):
             BaseException.with_traceback(error, ours and ours.tb_next and ours.tb_next.tb_next)
             del ours
             raise
-        if begun is not None:
+        if begun is args:
+            tape = self._tape
+            tape.notes.append((spot, spots.visit, args, kwargs, result, None))  # type: ignore[arg-type]
+            if len(tape.notes) > tape.most_notes:
+                self._conclude(lambda *_: self._pacer.make_room(), None, None)
+        elif begun is not None:
             try:
                 if self._tape.end(spot, spots.visit, begun, result):  # type: ignore[arg-type]
                     self._pacer.make_room()

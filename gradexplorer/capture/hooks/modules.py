@@ -68,8 +68,8 @@ class Modules:
                     while self._running and self._running[-1].visit is not visit.parent:
                         self._pop()  # an interrupt ended it
                     self._enter(visit, args, hook)
-            elif visit.spot.is_direct:
-                visit.args = self._tape.slots_of(args)
+            elif visit.spot.is_direct and visit.spot.grad:
+                visit.args = self._tape.weakly(args)
             if isinstance(module, _FAST_PATH):
                 self._lift_for_fast_path(visit, args, hook)
         except Exception as error:
@@ -86,8 +86,8 @@ class Modules:
             if self._running and self._running[-1].visit is visit:
                 with internals.unobserved():
                     self._leave(args, result)
-            elif visit.spot.is_direct and self._gate.tapes:
-                visit.result = self._tape.made_slots(result)
+            elif visit.spot.is_direct and visit.spot.grad and self._gate.tapes:
+                visit.result = self._tape.weakly(tensors_in(result))
         except Exception as error:
             self._gaps.trouble(error)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable
-from itertools import islice
 from types import FrameType
 from typing import Any
 
@@ -22,7 +21,6 @@ from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.tape.script import UPDATE, Stepped
 from gradexplorer.capture.tape.spots import UNKNOWN, Spot
-from gradexplorer.capture.tape.tape import Slot
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import Event, Optimizer, Site
 
@@ -66,7 +64,7 @@ class Optimizers:
         # Of the running step: its spot, and whether its weights were measured or else taped.
         self._spot: Spot | None = None
         self._is_measured = False
-        self._moved: list[list[Slot]] = []
+        self._moved: list[list[Tensor]] = []
 
     def _is_stepping(self, frame: FrameType | None) -> bool:
         if not self._stepping:
@@ -208,9 +206,10 @@ class Optimizers:
             self._pacer.stop_skimming()
         if self._gate.tapes:
             groups = (group["params"] for group in optimizer.param_groups)
-            fed = [[p for p in group if p.is_leaf and p.grad is not None] for group in groups]
-            slots = iter(self._tape.before_update([tensor for group in fed for tensor in group]))
-            self._moved = [list(islice(slots, len(group))) for group in fed]
+            self._moved = [
+                [p for p in group if p.is_leaf and p.grad is not None] for group in groups
+            ]
+            self._tape.before_update([tensor for group in self._moved for tensor in group])
         elif self._gate.analyses and not self._is_measured:  # it woke in its closure
             self._updates.before_step(optimizer, False)
             self._is_measured = True
@@ -232,14 +231,14 @@ class Optimizers:
             self._pacer.stepped(optimizer, in_backward=False)
 
     def _tape_update(self, optimizer: Any, frame: FrameType) -> None:
-        spot, slots, self._moved = self._spot, self._moved, []
+        spot, groups, self._moved = self._spot, self._moved, []
         self._updates.forget()
         number = self._pacer.stepped(optimizer, self._gate.in_backward)
         if spot is not None and not self._gate.in_backward:
-            moved = [slot.real for group in slots for slot in group if slot.real is not None]
+            moved = [tensor for group in groups for tensor in group]
             event = self._event_of(optimizer, moved, spot.site or self._stack.place(frame).site)
             stepped = Stepped(event, number, [{**g, "params": ()} for g in optimizer.param_groups])
-            self._tape.end(spot, self._spots.visit, (slots, {}, stepped), None)
+            self._tape.end(spot, self._spots.visit, (groups, {}, stepped), None)
 
     def _watched(self, closure: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
         """The optimizer's own work is skipped, but its closure is the program's."""

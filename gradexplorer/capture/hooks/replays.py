@@ -24,9 +24,8 @@ from gradexplorer.capture.pacing.rehearsal import Plan
 from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe.prober import Prober
 from gradexplorer.capture.tape.player import Player, Unplayable, conditions, value_of
-from gradexplorer.capture.tape.script import Entry, Stepped
+from gradexplorer.capture.tape.script import Entry, Slot, Stepped
 from gradexplorer.capture.tape.spots import UNKNOWN
-from gradexplorer.capture.tape.tape import Slot
 from gradexplorer.model.loss_scale import divided
 from gradexplorer.model.trace import Call, Event, Stats
 
@@ -111,18 +110,13 @@ class Replays:
 
     def _update(self, entry: Entry, copies: Any, plan: Plan, player: Player) -> None:
         """The optimizer is not run: its result is the value that each weight had next."""
-        stepped, updates, entries = entry.remark, self._parts.updates, plan.script.entries
-        later = (
-            slot for each in reversed(entries[entries.index(entry) + 1 :]) for slot in each.inputs
-        )
-        following = {id(slot.real): slot for slot in later if slot.is_weight}
+        stepped, updates = entry.remark, self._parts.updates
         groups = [
             {**each, "params": own} for each, own in zip(stepped.settings, copies, strict=True)
         ]
         updates.before_step(SimpleNamespace(param_groups=groups), has_closure=False)
         for slot in entry.inputs:
-            after = following.get(id(slot.real)) or Slot(slot.real, slot.real)
-            player.set_weight(player[slot], value_of(after))
+            player.set_weight(player[slot], value_of(plan.script.weight_after(entry, slot)))
         moved = [copy for group in copies for copy in group]
         self._optimizers.log_update(stepped.event, moved, self._parts.stack.place(entry.spot.frame))
         updates.after_step(self._log.step)
@@ -152,7 +146,7 @@ class Replays:
             is_first = tensors.leaves.find(copy) is None
             tensors.leaves.stand_in(copy, real)
             tensors.register(copy, tensors.storages.of(real if is_first else copy).writer)
-        elif real is not None and slot.given is real and (value := tensors.current(real)):
+        elif real is not None and slot.saved is None and (value := tensors.current(real)):
             tensors.adopt(copy, value)
         else:
             tensors.register(copy, None)

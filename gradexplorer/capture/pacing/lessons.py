@@ -7,21 +7,26 @@ from collections import Counter
 from types import FrameType, FunctionType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gradexplorer.capture.arguments import Op, tensors_in, written_by
+from gradexplorer.capture.identity.leaves import Leaves
 from gradexplorer.capture.identity.tensors import grad_fn_of
 from gradexplorer.capture.source.frames import Stack
 from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.tape.script import VIEWS
 from gradexplorer.capture.tape.spots import BACKWARD, CALM, OPENING, UNKNOWN, WEIGHTY, Spot, Visit
-from gradexplorer.capture.tape.tape import pairing_of
+from gradexplorer.capture.tape.tape import pairing_of, size_of
 from gradexplorer.capture.torch_api import frame_names, internals
 from gradexplorer.capture.torch_api.own_draws import is_seeded
 from gradexplorer.model.trace import Backward, LossTerm, Value, scalar_of
 
 _REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
 _MOST_SCALARS = 4096
+_LIGHT = 1 << 14  # bytes
+_MOST_SOURCES = 4  # as the tensors of a TensorDataset are
 _ARITHMETIC = frozenset({"adds", "multiplies", "divides", "power"})
 _PLAIN_WORK = "compute", "escape", "grad-mode"
 _TAPED = "compute", "escape", "backward", "get-grad", "set-grad", "switch"
@@ -29,8 +34,9 @@ _DEEDS = "clear", "assign", "clip", "unscale", "update"
 
 
 class Lessons:
-    def __init__(self, stack: Stack, log: StepLog) -> None:
-        self._stack, self._log = stack, log
+    def __init__(self, stack: Stack, log: StepLog, leaves: Leaves) -> None:
+        self._stack, self._log, self._leaves = stack, log, leaves
+        self._sources: dict[Spot, set[int]] = {}  # the storages that it has indexed
         self._calm = 0  # calls in a row
         self._turns: Counter[object] = Counter()  # within those, of each outermost call
         self._outermost: Visit | None = None
@@ -75,14 +81,19 @@ class Lessons:
                 spot.deed, spot.weight = event, max(spot.weight, WEIGHTY)
             if event.kind in ("clip", "update"):
                 self.step_goes_on()
-        if spot.housekeeping or spot.op.handling not in _PLAIN_WORK:
-            return
+        if not spot.housekeeping and spot.op.handling in _PLAIN_WORK:
+            self._learn_work(spot, visit, args, kwargs, result)
+        if spot.is_light or spot.needs_care:
+            self._choose_notes(spot, args, kwargs, result)
+
+    def _learn_work(self, spot: Spot, visit: Visit, args: Any, kwargs: Any, result: Any) -> None:
+        log = self._log
+        if not spot.is_tracked:
+            self._weigh(spot, visit, args, kwargs, result)
         if spot.constant is not None:
             spot.take_constant(args)
         if spot.pairings is not None:
             spot.pairings.add(pairing_of(args))
-        if not spot.is_tracked:
-            self._weigh(spot, visit, args, kwargs, result)
         made = log.step.calls[-1].outputs if spot.is_tracked and log.step.calls else ()
         if made and made[0].shape in ((), (1,)) and len(self._scalars) < _MOST_SCALARS:
             self._scalars.setdefault(made[0], spot)
@@ -103,22 +114,49 @@ class Lessons:
         spot.is_taped = op.handling in _TAPED and not is_chore and _can_repeat(op, args, kwargs)
         spot.device = next((each.device for each in tensors_in(result)), None)
         spot.draws = "random" in op.traits or is_seeded(op.name) or _may_drop_out(op, kwargs)
-        is_plain_batch = isinstance(result, Tensor) and not result.requires_grad
-        spot.collates = caller.f_code.co_name == frame_names.COLLATE and is_plain_batch
+        is_data = type(result) is Tensor and not result.requires_grad
+        spot.collates = caller.f_code.co_name == frame_names.COLLATE and is_data
+        # To convert a sequence again could run the program's code.
+        spot.holds_result = spot.collates or ("brings-data" in op.traits and is_data)
+        spot.makes_anew = op.traits.isdisjoint(VIEWS) and not op.writes
         spot.scales = place.via == frame_names.SCALING and "multiplies" in op.traits
+        spot.writes = op.writes or "inplace" in kwargs or "out" in kwargs
         if is_plain and not op.traits.isdisjoint(_ARITHMETIC):
             spot.take_constant(args)
         if is_plain and not op.traits.isdisjoint(("loss", "subtracts")) and spot.grad:
             spot.pairings = set()
-        writes = op.writes or "inplace" in kwargs or "out" in kwargs
-        is_special = op.handling == "switch" or not op.traits.isdisjoint(("rebinds", "brings-data"))
-        is_special |= spot.collates
-        is_watched = (
-            spot.constant is not None or spot.pairings is not None or op.name == "batch_norm"
-        )
+        spot.is_light = spot.is_taped and op.handling != "backward"
+
+    def _choose_notes(self, spot: Spot, args: Any, kwargs: Any, result: Any) -> None:
+        """How little will do to tape it, by what its calls have been like so far."""
+        op = spot.op
+        if spot.is_light:
+            items = [*args, *kwargs.values(), *(result if type(result) is tuple else [result])]
+            if "indexes" in op.traits and not args[0].requires_grad and spot.weight == CALM:
+                # A data set lasts anyway, and so does whatever is a view of it.
+                known = self._sources.setdefault(spot, set())
+                known.add(internals.storage_id(args[0]))
+                items = items[1:] if len(known) <= _MOST_SOURCES else items
+            spot.is_light = all(self._is_light(each) for each in items)
+        is_special = op.handling == "switch" or "rebinds" in op.traits or op.name == "batch_norm"
+        is_watched = spot.is_tracked and (spot.constant is not None or spot.pairings is not None)
         spot.needs_care = bool(
-            not spot.is_taped or writes or is_special or is_watched or spot.draws or spot.scales
+            not spot.is_taped
+            or spot.writes
+            or is_special
+            or is_watched
+            or spot.draws
+            or spot.scales
         )
+        spot.is_quick = spot.is_light and not spot.needs_care
+
+    def _is_light(self, item: object) -> bool:
+        if not isinstance(item, Tensor):
+            is_nested = type(item) is tuple and not all(map(self._is_light, item))
+            return not is_nested and not isinstance(item, list | dict | np.ndarray)
+        if self._leaves.find(item) is not None:
+            return True
+        return type(item) is Tensor and not item.requires_grad and size_of(item) <= _LIGHT
 
     def step_goes_on(self) -> None:
         """Its gradients were clipped or applied, so what seemed to open the next step did not."""
@@ -145,7 +183,7 @@ class Lessons:
         total = sum(scalar_of(part.stats) or 0.0 for part in term.parts)
         if all(spots) and term.amount is not None and 0 < abs(total) < math.inf:
             for spot in filter(None, spots):
-                spot.term, spot.needs_care = (term.site, term.name, term.amount / total), True
+                spot.term = term.site, term.name, term.amount / total
 
     def forget_step(self) -> None:
         self._openers.clear()

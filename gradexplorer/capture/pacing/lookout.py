@@ -16,7 +16,7 @@ from gradexplorer.capture.pacing.schedule import FIRST_STEPS
 from gradexplorer.capture.spikes import Spikes
 from gradexplorer.capture.stats.norms import norms_of
 from gradexplorer.capture.tape.spots import Spot
-from gradexplorer.capture.tape.tape import Note, Slot, Tape
+from gradexplorer.capture.tape.tape import Note, Tape
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import NO_GRADIENT, Event, Leaf, Step, TapedStep, total_of
 
@@ -200,14 +200,9 @@ class Lookout:
 
     def _used(self, starved: list[Leaf]) -> list[Leaf]:
         found = set[Leaf | None]()
-        for spot, _, args, kwargs, _, _ in self._tape.current.notes if starved else ():
+        for spot, _, args, kwargs, _, _ in self._tape.notes if starved else ():
             if spot.op.handling == "compute" and not spot.housekeeping and not spot.deed:
-                items = [*args, *kwargs.values()]
-                for item in items:
-                    if type(item) is Slot and item.is_weight and item.real is not None:
-                        found.add(self._leaves.find(item.real))
-                    elif type(item) is list and item and type(item[0]) is Slot:
-                        items += item
+                found.update(map(self._leaves.find, tensors_in([*args, *kwargs.values()])))
         return [leaf for leaf in starved if leaf in found]
 
 

@@ -42,7 +42,9 @@ class Outlines:
                 del self._routines[next(reversed(self._routines))]
             spots = sorted(key, key=lambda spot: spot.number)
             routine = self._routines[key] = Routine(spots)
-            routine.variable = [spot for spot in spots if spot.constant is not None]
+            routine.variable = [
+                spot for spot in spots if spot.is_tracked and spot.constant is not None
+            ]
         return routine
 
     def is_familiar(self, routine: Routine) -> bool:
@@ -77,6 +79,6 @@ class Outlines:
         key = (
             spot.op.name if computes or not spot.deed else spot.deed.kind,
             spot.site,
-            spot.constant,
+            spot.constant if spot.is_tracked else None,
         )
         return self._strokes.get(key) or self._strokes.setdefault(key, Stroke(*key))

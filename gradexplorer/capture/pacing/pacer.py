@@ -22,6 +22,7 @@ from gradexplorer.capture.pacing.schedule import FIRST_STEPS, Agenda, Schedule
 from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.tape import script
 from gradexplorer.capture.tape.isolation import isolated
+from gradexplorer.capture.tape.shedding import shed
 from gradexplorer.capture.tape.spots import BACKWARD, CALM, OPENING, UNKNOWN, WEIGHTY, Spot
 from gradexplorer.capture.tape.tape import Note
 from gradexplorer.capture.torch_api import internals
@@ -30,6 +31,7 @@ from gradexplorer.model.trace import Event, TapedStep
 MOST_COPIED = 16 << 20  # bytes of weights, which are then copied before each taped update
 _NEW_WORK = 8  # steps that are analysed once tracked work is new: enough to show a hoard of graphs
 _CLEAR = 8  # steps with no obstacle to a replay, before which the default tapes none
+_TALLIED_TOGETHER = 16  # steps, which takes far less time than one by one
 _MOST_UNEXPLAINED = 4
 
 
@@ -47,7 +49,10 @@ class Pacer:
 
     def __init__(self, parts: Parts, schedule: Schedule) -> None:
         self.alert = CALM  # a call at a spot of this weight or more must be brought to `before`
-        self.lessons, self.agenda = Lessons(parts.stack, parts.log), Agenda(schedule)
+        self.lessons, self.agenda = (
+            Lessons(parts.stack, parts.log, parts.tensors.leaves),
+            Agenda(schedule),
+        )
         self._gate, self._log, self._spots, self._tape = (
             parts.gate,
             parts.log,
@@ -129,13 +134,14 @@ class Pacer:
             ):
                 self._say_unseen(self.agenda.number_of(self.index))
         elif self._routine is not None and _ends_a_step(spot, call[1]):
-            routine, index, notes = self._routine, self.index, self._tape.current.notes
+            routine, index, notes = self._routine, self.index, self._tape.notes
             self._close_the_last(notes)
             series = self._series.get(spot, 0) if routine.series is None else routine.series
             taped = self._lookout.measure(index, series, notes[-1], call)
             self._outlines.close(routine, index)
             self._waiting.append(taped)
-            self._tally(len(self._waiting) - 2)
+            if len(self._waiting) >= _TALLIED_TOGETHER + 2:
+                self._tally(_TALLIED_TOGETHER)
             self._tape.next_pass()
             self.alert = OPENING
             if steps := self._lookout.judge(taped):
@@ -171,7 +177,7 @@ class Pacer:
 
     def make_room(self) -> None:
         """The tape is full."""
-        if not script.shed(self._tape, _matters):
+        if not shed(self._tape, _matters):
             self._tape.clear()
 
     def forget(self) -> None:
@@ -179,7 +185,7 @@ class Pacer:
         self._waiting = []
 
     def finish(self, state: State, error: BaseException | None) -> None:
-        """Replay the last step, and say what the taped ones leave open. The hooks are out."""
+        """Once the hooks are out: replay the last step, and say what taped ones leave open."""
         self._gate.enter(state)
         rounds, schedule = self.agenda.rounds, self.agenda.schedule
         if self._gate.tapes:
@@ -223,9 +229,7 @@ class Pacer:
     def _while_taping(self, spot: Spot, is_new: bool, kwargs: Any) -> None:
         if _ends_a_step(spot, kwargs):
             self.alert, self._routine = BACKWARD, self._outlines.routine()
-            if self._tape.has_stranger:
-                self.agenda.look(self.index, FIRST_STEPS)
-            is_odd = self._tape.has_stranger or not self._outlines.is_familiar(self._routine)
+            is_odd = self._tape.has_odd_pairing or not self._outlines.is_familiar(self._routine)
             if is_new or is_odd or self._is_put_off or not spot.is_taped:
                 self._is_new = True
                 self._wake(1)
@@ -301,9 +305,9 @@ class Pacer:
         If that `may_wait` and cannot be done, taping goes on while the step has yet to be applied.
         """
         tape, waiting, gate = self._tape, self._waiting, self._gate
-        is_running = gate.state == "taping" and self.alert == BACKWARD and bool(tape.current.notes)
+        is_running = gate.state == "taping" and self.alert == BACKWARD and bool(tape.notes)
         if waiting:
-            self._close_the_last(tape.current.notes)
+            self._close_the_last(tape.notes)
         with isolated():
             plan = (
                 self._rehearsed(min(finished, len(waiting)), is_running, error)
@@ -318,7 +322,7 @@ class Pacer:
             plan = plan or self._sound(rehearsal.plan_of_calm_work(tape, [*operands]))
             try:
                 if not (is_whole or waiting):
-                    self._log.add_borrowed(_events_in(tape.current.notes))
+                    self._log.add_borrowed(_events_in(tape.notes))
                 self._tally(len(waiting) - (len(plan.passes) if plan else 0))
                 self.analysis.note_updates(list(self._updates.values()))
                 gate.enter("replaying")

@@ -15,9 +15,10 @@ from gradexplorer.capture.identity.leaves import Leaves
 from gradexplorer.capture.pacing.lookout import Taped
 from gradexplorer.capture.stats.norms import norms_of
 from gradexplorer.capture.tape.player import Player, conditions
-from gradexplorer.capture.tape.script import Entry, Script, is_spoilt
+from gradexplorer.capture.tape.script import Entry, Script, Slot, is_spoilt
+from gradexplorer.capture.tape.shedding import spoilt_among
 from gradexplorer.capture.tape.spots import CALM, OPENING
-from gradexplorer.capture.tape.tape import Note, Slot, Tape
+from gradexplorer.capture.tape.tape import Note, Saved, Tape
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import NO_GRADIENT, Leaf
 
@@ -53,43 +54,46 @@ def plan_of_steps(tape: Tape, steps: Sequence[Taped], is_running: bool) -> Plan 
         return None
     first = len(stretches) - len(steps) - 1
     start = sum(len(each.notes) for each in stretches[:first]) + _opening(stretches[first].notes)
-    notes = [note for each in stretches for note in each.notes]
-    if any(slot.is_lost for note in notes[start:] for slot in _moved_by(note)):
+    if any(_is_lost(saved) for each in stretches[first + 1 :] for saved in each.saved):
         return None
-    script = Script(notes, start)
+    shares_graphs = any(
+        note[0].weight == OPENING and not note[0].opens_afresh for note in stretches[first].notes
+    )
+    skipped = 0 if shares_graphs else first
+    start -= sum(len(each.notes) for each in stretches[:skipped])
+    stretches = stretches[skipped:]
+    idle = _idle_positions([note for each in stretches for note in each.notes])
+    script = Script(stretches, tape.leaves, start, lambda position, note: position in idle)
+    own = [entry for entry in script.entries if entry.position >= start]
     by_note = {id(each.note): each for each in steps}
-    passes = {e: by_note[id(e.note)] for e in script.entries if id(e.note) in by_note}
-    roots, alive = set(_worth_replaying(script.entries[start:])), script.alive()
-    own = {slot for entry in script.entries[start:] for slot in entry.outputs}
-    wanted = [
-        slot for slot in own & alive.keys() if alive[slot].requires_grad or is_spoilt(alive[slot])
-    ]
+    passes = {entry: by_note[id(entry.note)] for entry in own if id(entry.note) in by_note}
+    alive = script.alive()
+    made = (slot for entry in own for slot in entry.outputs if slot in alive)
+    spoilt = spoilt_among(entry.note for entry in own if entry.spot.weight == CALM)
+    wanted = [s for s in made if alive[s].requires_grad or any(alive[s] is x for x in spoilt)]
     # Until its backward pass, a step has no figures to go by but the tensors that it has made.
-    running = script.entries[len(notes) - len(tape.current.notes) :] if is_running else []
-    tracked = (slot for entry in running if entry.spot.is_tracked for slot in entry.outputs)
-    checked = [slot for slot in tracked if slot in alive]
-    roots.update(script.entries[-1:])
+    since = sum(len(each.notes) for each in stretches[:-1])
+    running = (e for e in own if is_running and e.position >= since and e.spot.is_tracked)
+    checked = [slot for entry in running for slot in entry.outputs if slot in alive]
+    roots = {*_worth_replaying(own), *own[-1:]}
     return Plan(script, script.needed(roots, wanted), passes, alive, checked)
 
 
 def plan_of_calm_work(tape: Tape, operands: list[Tensor]) -> Plan | None:
-    """For what the program still holds of it: all that, if it is quickly told, else the spoilt.
+    """For all of it, if that is quickly told, and else for what is spoilt or is needed now.
 
     `operands` are those of a call that is new, or has raised, and so may need their past.
     """
-    notes = [note for note in tape.current.notes if note[0].weight == CALM]
-    held = (reference() for reference in tape.current.made.values())
-    data = (slot.real for slot in tape.current.batches)
-    spoilt = [each for each in (*held, *data) if each is not None and is_spoilt(each)]
+    notes = [note for note in tape.notes if note[0].weight == CALM]
+    spoilt = spoilt_among(notes)
     if not notes or not (spoilt or operands or len(notes) <= _SHORT):
         return None
-    script = Script(notes, len(notes))
+    script = Script([tape.current], tape.leaves, 0, lambda _, note: note[0].weight != CALM)
     alive = script.alive()
-    urgent = [s for s, tensor in alive.items() if any(tensor is each for each in spoilt[:_SHORT])]
+    urgent = [s for s, tensor in alive.items() if any(tensor is each for each in spoilt)]
     asked = [s for s, tensor in alive.items() if any(tensor is each for each in operands[:8])]
-    for wanted in ([*alive], [*urgent, *asked], urgent):
-        entries = script.needed((), wanted)
-        if wanted is urgent or len(entries) <= (_SHORT if len(wanted) == len(alive) else 16 * _SHORT):
+    for wanted, most in (([*alive], _SHORT), ([*urgent, *asked], 16 * _SHORT), (urgent, math.inf)):
+        if len(entries := script.needed((), wanted)) <= most:
             return Plan(script, entries, {}, alive, wanted) if entries else None
     return None
 
@@ -141,8 +145,23 @@ def _opening(notes: list[Note]) -> int:
     return next(opening, next(tracked, max(len(notes) - 1, 0)))
 
 
-def _moved_by(note: Note) -> list[Slot]:
-    return [slot for group in note[2] for slot in group] if note[0].op.handling == "update" else []
+def _is_lost(saved: Saved) -> bool:
+    return saved.how == "flat" and saved.copy is None and bool(saved.tensors)
+
+
+def _idle_positions(notes: list[Note]) -> set[int]:
+    """Those at which a loader made the samples of a batch that is finite, and is held."""
+    idle, calm = set[int](), list[int]()
+    for position, note in enumerate([*notes, None]):
+        if note is not None and note[0].weight == CALM:
+            calm.append(position)
+            continue
+        batches = [each for each in calm if notes[each][0].collates]
+        if batches and not any(is_spoilt(notes[each][4]) for each in batches):
+            fetched = (each for each in calm if each < batches[-1] and notes[each][0].in_loader)
+            idle.update(each for each in fetched if not notes[each][0].collates)
+        calm = []
+    return idle
 
 
 def _worth_replaying(entries: list[Entry]) -> Iterator[Entry]:

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from gradexplorer.capture.probe.passes import Kept
 from gradexplorer.capture.probe.reach import Point, Reach, Support, find_prediction
-from gradexplorer.capture.tape.script import Entry
-from gradexplorer.capture.tape.tape import Slot
+from gradexplorer.capture.tape.script import Entry, Slot
 from gradexplorer.model.trace import Backward, Leak, Probe
 from gradexplorer.operations import has
 

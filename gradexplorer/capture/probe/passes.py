@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from gradexplorer.capture.arguments import tensors_in
 from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.tape.player import Player, conditions
-from gradexplorer.capture.tape.script import Entry, Script, shed
+from gradexplorer.capture.tape.script import Entry, Script, Slot
+from gradexplorer.capture.tape.shedding import shed
 from gradexplorer.capture.tape.spots import Visit
-from gradexplorer.capture.tape.tape import Begun, Slot, Tape
+from gradexplorer.capture.tape.tape import Begun, Tape
 from gradexplorer.capture.torch_api import devices, internals
 from gradexplorer.model.trace import Call
 from gradexplorer.operations import has
@@ -49,12 +50,12 @@ class ForwardPass:
         is_taped = is_taped and (regroups or any(each.requires_grad for each in tensors))
         if not is_taped or (targets and tensors[0].is_leaf and tensors[0].requires_grad):
             for target in targets:
-                tape.before_write(target, lasts=False)
+                tape.before_write(target, is_replayed=False)
             return None
         self._obstacle = self._obstacle or _obstacle_in(traits, args, tensors)
         if self._obstacle:
             return None
-        begun = tape.slots_of(args), tape.slots_of([kwargs])[0], tensors
+        begun = tape.weakly(args), tape.weakly([kwargs])[0], tensors
         for target in targets:
             tape.before_write(target)
         return begun
@@ -73,7 +74,9 @@ class ForwardPass:
                 self._tape.clear()
 
     def keep(self) -> Kept:
-        kept = Kept(Script(self._tape.current.notes, may_cut=True).entries, self._obstacle)
+        kept = Kept(
+            Script([self._tape.current], self._tape.leaves, may_cut=True).entries, self._obstacle
+        )
         for entry in kept.entries:
             entry.call, given, entry.values = entry.remark
             for slots, values in ((entry.inputs, given), (entry.outputs, entry.values)):
@@ -97,14 +100,14 @@ def _move_to_host(slot: Slot, kept: Kept) -> None:
     if given is None:
         kept.obstacle = "part of the forward pass was out of sight"
         return
-    tracks = real is not None and real.requires_grad and real.is_leaf and slot.requires_grad
+    tracks = real is not None and real.requires_grad and real.is_leaf
     slot.is_weight = tracks or isinstance(real, nn.Parameter)
     slot.device, given = given.device, given.detach()
     # Frozen matrices are most of a fine-tuned model, and a replay only reads them.
     if not slot.is_weight or tracks or given.ndim < 2:
         given = given.to("cpu", copy=True).requires_grad_(tracks)
         kept.size += given.nbytes
-    slot.real = slot.given = given
+    slot.real, slot.given, slot.saved = given, given, None
 
 
 def _obstacle_in(traits: Any, args: Any, tensors: list[Tensor]) -> str:

@@ -10,8 +10,7 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from gradexplorer.capture.probe.passes import Kept, play
 from gradexplorer.capture.tape.player import Player
-from gradexplorer.capture.tape.script import Entry
-from gradexplorer.capture.tape.tape import Slot
+from gradexplorer.capture.tape.script import Entry, Slot
 from gradexplorer.model.dataflow import ancestors
 from gradexplorer.model.trace import Backward
 from gradexplorer.operations import Trait, has

@@ -11,7 +11,7 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from gradexplorer.capture.probe.passes import Kept, play
 from gradexplorer.capture.tape.player import Player
-from gradexplorer.capture.tape.tape import Slot
+from gradexplorer.capture.tape.script import Slot
 from gradexplorer.model.trace import Backward, Value
 
 MAX_TERMS = 8  # each costs a backward pass

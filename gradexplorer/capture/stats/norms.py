@@ -6,12 +6,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from gradexplorer.capture.stats.meter import array_of
 from gradexplorer.capture.torch_api import devices, internals
 
-_DOT_FROM = 1 << 14  # elements: on a CPU, BLAS then reads several times faster than `norm`
+_STRIDED = torch.strided
+_TINY = 1e-26  # a sum of squares above this has not underflowed in float32
 
 
 def norms_of(
@@ -21,6 +24,8 @@ def norms_of(
 
     A norm is None where this cannot take it.
     """
+    if all(type(each) is Tensor and each.is_cpu and each.layout is _STRIDED for each in tensors):
+        return _on_host(tensors), [_number_in(each) for each in scalars]
     figures: list[float | None] = [None] * (len(tensors) + len(scalars))
     fused: defaultdict[torch.device, dict[int, Tensor]] = defaultdict(dict)
     ready: defaultdict[torch.device, dict[int, Tensor]] = defaultdict(dict)
@@ -31,8 +36,8 @@ def norms_of(
                 tensor = internals.stored_values(tensor)
             if tensor is None or tensor.layout is not torch.strided or tensor.is_meta:
                 continue
-            if tensor.is_cpu and tensor.numel() >= _DOT_FROM and _suits_blas(tensor):
-                figures[index] = math.sqrt(torch.dot(flat := tensor.view(-1), flat))
+            if tensor.is_cpu:
+                figures[index] = _on_host([tensor])[0]
             else:
                 fused[tensor.device][index] = tensor
         for index, scalar in enumerate(scalars, len(tensors)):
@@ -45,19 +50,34 @@ def norms_of(
             numbers = torch.stack([*norms, *ready[device].values()]).tolist()
             for index, number in zip([*fused[device], *ready[device]], numbers, strict=True):
                 figures[index] = number
-    for index, tensor in enumerate(tensors):
-        if figures[index] in (0, math.inf) and type(tensor) is Tensor and tensor.is_cpu:
-            figures[index] = _carefully(tensor)
     return figures[: len(tensors)], figures[len(tensors) :]
+
+
+def _on_host(tensors: list[Tensor]) -> list[float | None]:
+    """Through NumPy where it can, which costs a fraction of a torch call."""
+    norms: list[float | None] = []
+    for tensor in tensors:
+        if tensor.dtype is torch.float32 and (array := array_of(tensor)) is not None:
+            flat = array.ravel("K")
+            squares = float(np.vdot(flat, flat))
+            if _TINY < squares < math.inf:
+                norms.append(math.sqrt(squares))
+                continue
+        norms.append(_carefully(tensor))
+    return norms
 
 
 def _carefully(tensor: Tensor) -> float:
     """Squares may underflow or overflow where the elements do not."""
     with torch.no_grad(), internals.without_dispatch_modes():
-        values = internals.stored_values(tensor) if tensor.is_sparse else tensor
-        peak = float(values.abs().max()) if values.numel() else 0.0
-        return peak * float((values / peak).abs().float().norm()) if 0 < peak < math.inf else peak
+        peak = float(tensor.abs().max()) if tensor.numel() else 0.0
+        return peak * float((tensor / peak).abs().float().norm()) if 0 < peak < math.inf else peak
 
 
-def _suits_blas(tensor: Tensor) -> bool:
-    return tensor.dtype is torch.float32 and tensor.is_contiguous()
+def _number_in(scalar: Tensor | None) -> float | None:
+    if scalar is None or not internals.is_readable(scalar) or scalar.is_complex():
+        return None
+    if not scalar.is_cpu and devices.is_capturing(scalar.device):
+        return None
+    with internals.without_dispatch_modes():
+        return float(scalar.item())

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from gradexplorer.capture.arguments import tensors_in, written_by
-from gradexplorer.capture.tape.script import Entry, mapped
+from gradexplorer.capture.tape.script import Entry, Slot, mapped
 from gradexplorer.capture.tape.spots import Spot
-from gradexplorer.capture.tape.tape import SMALL, Slot
+from gradexplorer.capture.tape.tape import SMALL
 from gradexplorer.capture.torch_api import devices, internals
 from gradexplorer.capture.torch_api.own_draws import own_draws
 
@@ -65,8 +65,12 @@ class Player:
         result: Any
         if type(entry.note[4]) is float:
             return entry.note[4]  # the very object, by which it is known when it comes back
-        is_held = spot.collates or "brings-data" in op.traits
-        if is_held and outputs and outputs[0].real is not None and outputs[0] not in entry.inputs:
+        if (
+            spot.holds_result
+            and outputs
+            and outputs[0].real is not None
+            and outputs[0] not in entry.inputs
+        ):
             result = self.tensors[outputs[0]] = self._copy(outputs[0])
             return result
         targets = [] if "rebinds" in op.traits else written_by(op, args, kwargs)
@@ -115,14 +119,14 @@ class Player:
     def _copy(self, slot: Slot) -> Tensor:
         with torch.inference_mode(False):
             data = value_of(slot)
-            is_live = slot.part is None and (slot.given is slot.real or slot.real is None)
             limit = _SMALL_WEIGHT if slot.is_weight else SMALL
-            is_probed = slot.device is not None and not slot.is_weight
-            if is_live and not is_probed and data.layout is torch.strided and data.nbytes > limit:
+            may_borrow = slot.saved is None and (slot.is_weight or slot.device is None)
+            if may_borrow and data.layout is torch.strided and data.nbytes > limit:
                 self._borrowed.add(internals.storage_id(data))
+            elif slot.saved is not None and slot.saved.how == "flat" and slot.real is not None:
+                data = torch.empty_like(slot.real.detach()).copy_(data)  # in its own layout
             else:
-                like = data if slot.real is None or slot.part is None else slot.real
-                data = data.clone() if like is data else torch.empty_like(like).copy_(data)
+                data = data.clone()
             data = data.to(slot.device or data.device)
             tracks = slot.real is not None and self._flags.get(
                 id(slot.real), slot.real.requires_grad
@@ -134,13 +138,9 @@ class Player:
 
 def value_of(slot: Slot) -> Tensor:
     """What a given tensor held when the tape met it."""
-    given = slot.given
-    if given is None or slot.is_lost or not internals.is_readable(given):
+    if slot.given is None or not internals.is_readable(slot.given):
         raise Unplayable
-    if slot.part is None:
-        return given.detach()
-    flat, start = slot.part
-    return flat[start : start + given.numel()].view(given.shape).to(given.dtype)
+    return slot.given.detach()
 
 
 @contextmanager

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import ref
 
+import torch
 from torch import Tensor
 
 from gradexplorer.capture.arguments import marker, written_among
+from gradexplorer.capture.identity.leaves import Leaves
 from gradexplorer.capture.tape.spots import Spot, Visit
-from gradexplorer.capture.tape.tape import Note, Slot, Tape
+from gradexplorer.capture.tape.tape import Carried, Note, Saved, Stretch
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import Call, Event, Value
 
 MODULE_CALL, UPDATE = marker("call", "ignore"), marker("step", "update")
-_VIEWS = frozenset({"transport", "aliases", "reinterprets", "piece", "indexes", "detaches"})
-_MOST_BYTES, _MOST_NOTES = 512 << 20, 250_000  # of one stretch, after all else was let go of
+VIEWS = frozenset(
+    {"transport", "aliases", "reinterprets", "piece", "indexes", "detaches", "reads-grad"}
+)
 
 
 class Stepped(NamedTuple):
@@ -29,8 +33,23 @@ class Stepped(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
+class Slot:
+    """Stands for one tensor: one that an entry makes, or one that came in with a certain value."""
+
+    given: Tensor | None = None  # that value, unless it is lost
+    real: Tensor | None = None  # the program's own, if it came in
+    is_weight: bool = False  # a leaf that the recorder knows
+    saved: Saved | None = None  # from which the value is, if the program has changed it since
+    made: Callable[[], Tensor | None] | None = None
+    # For a probe: the first value that it held, and where it was before it moved to the host.
+    value: Value | None = None
+    device: torch.device | None = None
+
+
+@dataclass(slots=True, eq=False)
 class Entry:
     note: Note
+    position: int
     args: Any
     kwargs: Any
     inputs: list[Slot]
@@ -52,93 +71,173 @@ class Entry:
         return self.note[5]
 
 
+class _Change(NamedTuple):
+    first: int  # positions among all the notes
+    last: int
+    stretch_end: int
+    saved: Saved
+    offset: int  # in a flat copy
+
+
 class Script:
-    def __init__(self, notes: Iterable[Note], start: int = 0, may_cut: bool = False) -> None:
+    def __init__(
+        self,
+        stretches: Sequence[Stretch],
+        leaves: Leaves,
+        start: int = 0,
+        skips: Callable[[int, Note], bool] = lambda position, note: False,
+        may_cut: bool = False,
+    ) -> None:
         """The notes before `start` are only run for the sake of later ones.
 
         If it `may_cut`, a tracked tensor whose maker is not on the tape is taken for a constant.
         """
-        self._may_cut = may_cut
         self.entries: list[Entry] = []
-        self.start = start
-        self._made: dict[int, tuple[Slot, int]] = {}  # by the reference's id, with its position
+        self._leaves, self._start, self._may_cut = leaves, start, may_cut
+        self._made: dict[int, tuple[Slot, int]] = {}  # by the id of a reference or of a tensor
+        self._given: dict[tuple[int, Saved | None], Slot] = {}
         self._bases: dict[Slot, Slot] = {}  # of those that may be views
-        for note in notes:
-            self.entries.append(self._read(note))
+        self._changes: defaultdict[int, list[_Change]] = defaultdict(list)  # by tensor or storage
+        self._index_changes(stretches)
+        self._position = self._stretch_start = 0
+        for stretch in stretches:
+            self._stretch_start = self._position
+            for note in stretch.notes:
+                if not skips(self._position, note):
+                    self.entries.append(self._read(note))
+                self._position += 1
 
     def slot_of(self, item: object) -> Slot | None:
-        return item if isinstance(item, Slot) else self._made.get(id(item), (None,))[0]
+        """As it was last made, else as it is now."""
+        return self._made.get(id(item), (None,))[0] or self._given.get((id(item), None))
+
+    def weight_after(self, entry: Entry, weight: Slot) -> Slot:
+        assert weight.real is not None
+        return self._came_in(weight.real, entry.position + 1)
 
     def alive(self) -> dict[Slot, Tensor]:
-        """The tensors that it made, and the program still has."""
-        pairs = ((slot, slot.made and slot.made()) for slot, _ in self._made.values())
-        batches = (slot for entry in self.entries if entry.spot.collates for slot in entry.outputs)
-        held = ((slot, slot.real) for slot in batches)
-        return {slot: tensor for slot, tensor in (*pairs, *held) if tensor is not None}
+        """The tensors that it made, and that still exist."""
+        pairs = ((slot, slot.made() if slot.made else slot.real) for slot, _ in self._made.values())
+        return {slot: tensor for slot, tensor in pairs if tensor is not None and not slot.is_weight}
 
     def needed(self, roots: Container[Entry], wanted: Iterable[Slot]) -> list[Entry]:
         """The roots, and all that goes into them or into the wanted slots."""
         slots, found = set(wanted), []
         bases = {self._base(slot) for slot in slots}
         for entry in reversed(self.entries):
-            writes = any(self._base(slot) in bases for slot in entry.targets)
+            writes = entry.targets and any(self._base(slot) in bases for slot in entry.targets)
             if writes or entry in roots or not slots.isdisjoint(entry.outputs):
                 found.append(entry)
                 slots.update(entry.inputs)
                 bases.update(map(self._base, entry.inputs))
         return found[::-1]
 
+    def _index_changes(self, stretches: Sequence[Stretch]) -> None:
+        start = 0
+        for stretch in stretches:
+            end = start + len(stretch.notes)
+            for saved in stretch.saved:
+                offset = 0
+                for tensor in saved.tensors:
+                    key = internals.storage_id(tensor) if saved.how == "storage" else id(tensor)
+                    change = _Change(start + saved.first, start + saved.last, end, saved, offset)
+                    self._changes[key].append(change)
+                    offset += tensor.numel()
+            start = end
+
     def _base(self, slot: Slot) -> Slot:
         return self._bases.get(slot, slot)
 
     def _read(self, note: Note) -> Entry:
-        spot, _, raw_args, raw_kwargs, result, _ = note
+        spot, _, args, kwargs, result, _ = note
         op, inputs = spot.op, list[Slot]()
-
-        if spot.collates and not (isinstance(result, Slot) and result.given is not None and is_spoilt(result.given)):
-            raw_args, raw_kwargs = [[]], {}
+        operands: dict[int, Slot] = {}  # by the id of each one's tensor, if that still exists
 
         def take(item: Any) -> Any:
-            if isinstance(item, Slot | ref):
-                inputs.append(item := self._source_of(item, spot))
-            return item
+            if not isinstance(item, Tensor | ref | Carried):
+                return item
+            inputs.append(slot := self._source_of(item, spot))
+            operands[id(item)] = operands[id(item() if type(item) is ref else item)] = slot
+            return slot
 
-        args, kwargs = mapped(take, raw_args), mapped(take, raw_kwargs)
+        if spot.collates and not (isinstance(result, Tensor) and is_spoilt(result)):
+            args, kwargs = [[]], {}  # the batch is held, so its samples are not needed
+        args, kwargs = mapped(take, args), kwargs and mapped(take, kwargs)
+        operands.pop(id(None), None)
         changed = args[:1] if op.handling == "switch" else written_among(op, args, kwargs)
-        results = result if type(result) is list else [result]
-        outputs = [self._output(each) for each in results if isinstance(each, Slot | ref)]
-        if inputs and not op.traits.isdisjoint(_VIEWS):
+        results = result if isinstance(result, list | tuple) else [result]
+        outputs = [self._output(x, spot, operands) for x in results if isinstance(x, Tensor | ref)]
+        if inputs and not op.traits.isdisjoint(VIEWS) and op.handling != "get-grad":
             self._bases.update(dict.fromkeys(outputs, self._base(inputs[0])))
-        return Entry(note, args, kwargs, inputs, outputs, list(slots_in(changed)))
+        return Entry(note, self._position, args, kwargs, inputs, outputs, list(_slots_in(changed)))
 
-    def _source_of(self, item: Slot | ref[Tensor], user: Spot) -> Slot:
-        if not isinstance(item, Slot):
-            return self.slot_of(item) or Slot()  # its maker was let go of
-        maker, position = self._made.get(id(item.made), (None, 0))
-        needs_graph = item.real is None and item.requires_grad and user.is_tracked
-        if maker is not None and (needs_graph or item.given is None or position >= self.start):
+    def _source_of(self, item: Tensor | ref[Tensor] | Carried, user: Spot) -> Slot:
+        if isinstance(item, Carried):
+            maker, position = self._made.get(id(item.made), (None, 0))
+            if maker and (user.is_tracked or item.value is None or position >= self._start):
+                return maker
+            return Slot(None if user.is_tracked and not self._may_cut else item.value)
+        tensor = item if isinstance(item, Tensor) else item()
+        maker, position = self._made.get(id(item), (None, 0))
+        if tensor is not None and self._leaves.find(tensor) is not None:
+            return self._came_in(tensor, self._position)
+        if maker and (position >= min(self._start, self._stretch_start) or tensor is None):
             return maker
-        return Slot() if needs_graph and not self._may_cut else item
+        return (
+            Slot()
+            if tensor is None or not tensor.is_leaf
+            else self._came_in(tensor, self._position)
+        )
 
-    def _output(self, item: Slot | ref[Tensor]) -> Slot:
-        if isinstance(item, Slot):
-            return item
-        if id(item) not in self._made:
-            self._made[id(item)] = Slot(made=item), len(self.entries)
-        return self._made[id(item)][0]
+    def _output(self, item: Tensor | ref[Tensor], spot: Spot, operands: dict[int, Slot]) -> Slot:
+        tensor = item if isinstance(item, Tensor) else item()
+        slot = operands.get(id(item)) or operands.get(id(tensor))
+        if slot is None and spot.holds_result and tensor is not None:
+            slot = self._came_in(tensor, self._position + 1)
+        slot = slot or Slot(made=item if isinstance(item, ref) else lambda: tensor)
+        self._made[id(item)] = slot, self._position
+        if tensor is not None:
+            self._made[id(tensor)] = slot, self._position
+        return slot
+
+    def _came_in(self, tensor: Tensor, position: int) -> Slot:
+        """With the value that it had at that position."""
+        is_weight = self._leaves.find(tensor) is not None
+
+        def next_change(key: int) -> _Change | None:
+            # Data keeps its slot through the writes of a stretch, which are replayed on it.
+            for change in self._changes.get(key, ()):
+                lasts = not is_weight and change.saved.is_replayed and change.saved.how == "storage"
+                if position <= (change.stretch_end - 1 if lasts else change.last):
+                    return change
+            return None
+
+        own, source = next_change(id(tensor)), tensor
+        if own is not None and own.saved.how == "alias" and own.saved.copy is not None:
+            source = own.saved.copy
+        shared = next_change(internals.storage_id(source)) if self._changes else None
+        is_first = own is None or own.saved.how == "alias" or (shared and shared.first < own.first)
+        change = shared if shared and is_first else own
+        key = id(tensor), change and change.saved
+        if key not in self._given:
+            value = source if change is None else _value_before(change, source)
+            # Other data is read as it is now, which the check of the replay's loss judges.
+            given, saved = (value, key[1]) if value is not None or is_weight else (tensor, None)
+            self._given[key] = Slot(given, tensor, is_weight, saved)
+        return self._given[key]
 
 
-def shed(tape: Tape, matters: Callable[[Entry], bool]) -> bool:
-    """Lets go of the work that no step can need, as in a long evaluation. False if much is left."""
-    script = Script(tape.current.notes)
-    alive = script.alive()
-    with internals.unobserved():
-        live = {s: t for s, t in alive.items() if t.requires_grad or is_spoilt(t)}
-        kept = script.needed({entry for entry in script.entries if matters(entry)}, live)
-        slots = [slot for entry in kept for slot in (*entry.inputs, *entry.outputs)]
-        made = (alive[slot] for slot in slots if slot in alive and slot.real is None)
-        tape.keep_only([entry.note for entry in kept], slots, made)
-    return tape.current.size <= _MOST_BYTES and len(kept) <= _MOST_NOTES
+def _value_before(change: _Change, tensor: Tensor) -> Tensor | None:
+    copy: Tensor | None = change.saved.copy
+    if copy is None or change.saved.how == "alias":
+        return copy
+    if change.saved.how == "flat":
+        return (
+            copy[change.offset : change.offset + tensor.numel()].view(tensor.shape).to(tensor.dtype)
+        )
+    if copy.dtype != tensor.dtype or tensor.layout is not torch.strided:
+        return None
+    return copy.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
 def is_spoilt(tensor: Tensor) -> bool:
@@ -154,16 +253,16 @@ def is_spoilt(tensor: Tensor) -> bool:
 
 
 def mapped(change: Callable[[Any], Any], item: Any) -> Any:
-    if type(item) in (list, tuple):
-        return type(item)(mapped(change, each) for each in item)
     if type(item) is dict:
         return {key: mapped(change, each) for key, each in item.items()}
-    return change(item)
+    if type(item) is list:
+        return [mapped(change, each) for each in item]
+    return tuple([mapped(change, each) for each in item]) if type(item) is tuple else change(item)
 
 
-def slots_in(item: Any) -> Iterator[Slot]:
+def _slots_in(item: Any) -> Iterator[Slot]:
     if isinstance(item, Slot):
         yield item
     elif isinstance(item, list | tuple):
         for each in item:
-            yield from slots_in(each)
+            yield from _slots_in(each)

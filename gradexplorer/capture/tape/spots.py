@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from gradexplorer.capture.arguments import Op
 from gradexplorer.capture.source.frames import Stack
-from gradexplorer.capture.torch_api import devices, internals
+from gradexplorer.capture.torch_api import devices, frame_names, internals
 from gradexplorer.capture.torch_api.frame_names import Housekeeping
 from gradexplorer.capture.torch_api.internals import any_autocast
 from gradexplorer.model.trace import Cut, Event, Site
@@ -58,13 +58,23 @@ class Spot:
     # The spots that have come after it, and the same by the quick keys that have led to them.
     followers: set[Spot] = field(default_factory=set)
     shortcuts: dict[object, Spot] = field(default_factory=dict)
+    # Untracked ones that their innermost frame tells apart, which spares a walk up the stack.
+    neighbours: dict[object, Spot] = field(default_factory=dict)
+    line: object = None  # the innermost position in the user's code
+    is_users: bool = False  # which is that of the caller
 
     # The rest is learnt while it is recorded in full.
     weight: int = UNKNOWN
     is_tracked: bool = False
     is_taped: bool = False  # False if it cannot be repeated, or need not be
-    needs_care: bool = True  # one of the next few calls for more than a note of its arguments
+    is_light: bool = False  # its tensors are small and untracked, so a note may hold them
+    needs_care: bool = True  # one of the next few calls for more than a note
+    is_quick: bool = False  # it is light, and needs no care
+    writes: bool = False
+    makes_anew: bool = False  # its result shares no memory with another tensor
+    holds_result: bool = False  # a replay takes that from the tape
     draws: bool = False
+    in_loader: bool = False
     collates: bool = False  # it makes a batch of a loader's samples
     scales: bool = False  # it is a GradScaler's multiplication
     constant: float | None = (
@@ -88,6 +98,9 @@ class Spot:
         if number != self.constant:
             self.changes += 1
             self.constant = number if self.changes <= _MOST_CHANGES else None
+
+
+_AMBIGUOUS = Spot(cast(Op, None), cast(FrameType, None), -1)
 
 
 class Visit:
@@ -139,12 +152,25 @@ class Spots:
             spot = self._find(op, caller)
             if spot in self.latest.followers:
                 self.latest.shortcuts[key] = spot
+                self._befriend(spot, caller)
             else:
                 self.latest.followers.add(spot)
                 self.is_new, self.before_new = True, self.latest
         self.latest = spot
         self.passed.add(spot)
         return spot
+
+    def _befriend(self, spot: Spot, caller: FrameType) -> None:
+        latest = self.latest
+        if (
+            not spot.is_tracked
+            and spot.weight <= WEIGHTY
+            and (spot.is_users or spot.line == latest.line)
+        ):
+            key = spot.op, self.visit.spot, id(caller.f_code), caller.f_lasti, is_grad_enabled()
+            # One that two paths lead to needs the walk.
+            is_taken = latest.neighbours.get(key, spot) is not spot
+            latest.neighbours[key] = _AMBIGUOUS if is_taken else spot
 
     def enter(self, module: nn.Module, hook: FrameType) -> Visit | None:
         """`hook` is the frame that runs its hooks. Gives None inside a module that is lifted."""
@@ -187,6 +213,7 @@ class Spots:
         for spot in (self.visit.spot, *self._known.values()):
             spot.followers.clear()
             spot.shortcuts.clear()
+            spot.neighbours.clear()
             spot.frame = spot.relay = cast(FrameType, None)
         self._known.clear()
         self.visit.frame = None
@@ -208,6 +235,13 @@ class Spots:
             spot = Spot(op, still, len(self._known) + 1)
             authors = (self._stack.describe(each).author for each in frames[3:4])
             spot.is_direct = "user" in authors
+            users = [
+                n for n, each in enumerate(frames) if self._stack.describe(each).author == "user"
+            ]
+            spot.line = (visit.spot, *places[users[0] :]) if users else visit.spot.line
+            names = (each.f_code.co_qualname for each in frames)
+            spot.in_loader = visit.spot.in_loader or frame_names.FETCH in names
+            spot.is_users = users[:1] == [0]
             spot.grad, spot.inference = is_grad_enabled(), torch.is_inference_mode_enabled()
             spot.in_function, spot.casts = internals.inside_function(), devices.autocasts()
             if len(self._known) >= _MOST:

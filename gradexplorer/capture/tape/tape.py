@@ -1,33 +1,35 @@
-"""Writes down torch calls, and holds only the tensors that came from outside them.
+"""Writes down torch calls, and holds no large or tracked tensor that they made.
 
-A note of a call is a plain tuple, in which each tensor that the tape made is a weak reference. This
-runs for every call of a long run, so it does the least that lets `script` work out the rest later.
+This runs for every call of a long run, so it does the least that lets `script` work out the rest
+later. A note has a call's arguments as they were, but for a weak reference in place of each tensor
+that must not be held. What the program overwrites is copied first.
 """
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import ref
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from gradexplorer.capture.arguments import tensors_in, written_by
 from gradexplorer.capture.identity.leaves import Leaves
 from gradexplorer.capture.tape.spots import Spot, Visit
 from gradexplorer.capture.torch_api import internals, own_draws
-from gradexplorer.model.trace import Value
 
-SMALL = 1 << 20  # bytes: such a tensor is copied before the program or a replay writes into it
+SMALL = 1 << 20  # bytes: such data is copied before the program or a replay writes into it
 _CARRIED = 8 << 20  # bytes: a tracked tensor from before the last backward pass is held up to this
 _HELD = 64 << 20  # bytes of data, beyond which the tape lets go of what it can
 _NOTES = 8192
 _PASSES = 3  # a step, the one before it, and one whose graph that may share, as in a GAN
-_NESTED = (list, tuple)
 _FEW = 16  # elements: a longer list that starts with a number is data
+_PLAIN = frozenset({int, float, bool, str, type(None), Parameter, slice, torch.dtype, torch.Size})
 
 # The spot, the module call around it, the arguments by position and by name, the result, and a
 # remark: the random state, or whatever the tape's owner adds.
@@ -36,19 +38,23 @@ Begun = tuple[Any, Any, Any]
 
 
 @dataclass(slots=True, eq=False)
-class Slot:
-    """Stands for one tensor. The tape makes one for each that it is given, `script` the others."""
+class Carried:
+    """A tracked tensor from before the last backward pass. To hold it would keep its graph."""
 
-    given: Tensor | None = None  # its value when the tape met it
-    real: Tensor | None = None  # the program's own, which may have changed since
-    requires_grad: bool = False
-    is_weight: bool = False  # a leaf that the recorder knows
-    made: Callable[[], Tensor | None] | None = None  # the reference, if some note has it as result
-    is_lost: bool = False  # it was overwritten, and too large to copy first
-    part: tuple[Tensor, int] | None = None  # its old value is in this flat copy, from here
-    # For a probe: the first value that it held, and where it was before it moved to the host.
-    value: Value | None = None
-    device: torch.device | None = None
+    value: Tensor | None
+    made: ref[Tensor] | None
+
+
+@dataclass(slots=True, eq=False)
+class Saved:
+    """What some tensors held before the notes from `first` to `last` changed them."""
+
+    first: int
+    last: int
+    tensors: list[Tensor]
+    how: str  # "storage": a copy of theirs. "flat": of their elements. "alias": their old storage.
+    copy: Any  # None if they were too large
+    is_replayed: bool = True  # False if the change is not on the tape
 
 
 @dataclass(slots=True, eq=False)
@@ -56,237 +62,210 @@ class Stretch:
     """The calls after one backward pass, up to and including the next."""
 
     notes: list[Note] = field(default_factory=list)
+    saved: list[Saved] = field(default_factory=list)
     made: dict[int, ref[Tensor]] = field(default_factory=dict)  # by the tensor's id
-    given: dict[int, Slot] = field(default_factory=dict)
-    batches: list[Slot] = field(default_factory=list)  # that a loader made, which are held
-    size: int = 0  # bytes of data that came in with it
+    given: set[int] = field(default_factory=set)  # the ids of the data that came in
+    size: int = 0  # of that, in bytes
 
 
 class Tape:
     def __init__(self, leaves: Leaves) -> None:
+        self.leaves = leaves
         self.copies_weights = False
         self.is_probed = False  # a probe asks what-ifs of it, so it holds what it needs at any size
-        self.has_stranger = False  # a parameter, or a pairing of shapes, that was never recorded
+        self.has_odd_pairing = False  # of a loss's operands, which no step that was analysed had
+        self.scale: Tensor | None = None  # a GradScaler's latest factor
         # It changes its statistics unseen, so they are followed even while it is only taped.
         self.on_batch_norm: Callable[[Any, Any], None] = lambda args, kwargs: None
-        self.scale: Tensor | None = None  # a GradScaler's latest factor
         self.terms: list[tuple[Spot, Tensor]] = []  # of the loss that is being made
+        self._written: dict[int, Saved] = {}  # by storage
         self.earlier: deque[Stretch] = deque(maxlen=_PASSES)
-        self.current = Stretch()
-        self._leaves = leaves
-        self._weights: dict[int, Slot] = {}  # each lasts until its tensor is written
-        self._by_storage: dict[int, list[Slot]] = {}
-        self._unindexed: list[Slot] = []
-        self._most_notes, self._most_bytes = _NOTES, _HELD
+        self._begin_stretch()
 
     def begin(self, spot: Spot, args: Any, kwargs: Any) -> Begun | None:
         """Before a call. Gives None if it needs no note."""
+        if spot.is_quick:
+            return args, kwargs, None
         if not spot.needs_care:
-            return self.slots_of(args), kwargs and self._named(kwargs), None
+            return self.weakly(args), kwargs and self._named(kwargs), None
         with internals.unobserved():
             return self._begin_with_care(spot, args, kwargs)
 
     def end(self, spot: Spot, visit: Visit, begun: Begun, result: Any) -> bool:
         """After it. Tells whether the tape is full."""
-        current = self.current
-        if isinstance(result, Tensor):
+        if self.is_probed:  # whose calls come before anything is learnt of their spots
+            result = [self._weak_result(each) for each in tensors_in(result)]
+            self.notes.append((spot, visit, begun[0], begun[1], result, begun[2]))
+            return len(self.notes) > self.most_notes
+        if spot.term is not None:  # a running total may be written into it
+            with internals.unobserved(), internals.without_dispatch_modes():
+                self.terms.append((spot, result.detach().clone()))
+        if result is None or spot.is_light or spot.holds_result:
+            pass
+        elif type(result) is Tensor:
             key = id(result)
-            if key in current.given:  # it was written in place, or left as it was
-                result = current.given[key]
-            elif spot.needs_care and not self.is_probed:
-                result = self._result_with_care(spot, result)
-            else:
-                result = current.made[key] = ref(result)
-        elif result is not None and type(result) is not float:
-            result = [self._result(each) for each in tensors_in(result)]
-        current.notes.append((spot, visit, begun[0], begun[1], result, begun[2]))
-        return len(current.notes) > self._most_notes
+            result = self._made[key] = ref(result)
+        elif type(result) is not float:
+            result = [self._weak_result(each) for each in tensors_in(result)]
+        self.notes.append((spot, visit, begun[0], begun[1], result, begun[2]))
+        return len(self.notes) > self.most_notes
 
-    def slots_of(self, items: Any) -> list[Any]:
-        current, slots = self.current, list[Any]()
+    def weakly(self, items: Any) -> list[Any]:
+        """The items, fit to be held."""
+        made, found = self._made, list[Any]()
         for item in items:
-            if isinstance(item, Tensor):
-                made = current.made.get(id(item))
-                if made is not None and made() is item:
-                    slots.append(made)
-                else:
-                    slots.append(current.given.get(id(item)) or self._give(item))
-            elif type(item) in _NESTED or isinstance(item, tuple):
-                slots.append(self._sequence(item))
-            else:
-                slots.append(self._named(item) if type(item) is dict else item)
-        return slots
+            kind = type(item)
+            if kind is Tensor or (kind not in _PLAIN and isinstance(item, Tensor)):
+                reference = made.get(id(item))
+                item = (
+                    reference
+                    if reference is not None and reference() is item
+                    else self._given(item)
+                )
+            elif kind not in _PLAIN:
+                item = self._nested(item)
+            found.append(item)
+        return found
 
-    def made_slots(self, result: Any) -> list[Any]:
-        """Of a module's results, those that the tape made."""
-        return [self.current.made.get(id(each)) for each in tensors_in(result)]
-
-    def before_update(self, weights: list[Tensor]) -> list[Slot]:
+    def before_update(self, weights: list[Tensor]) -> None:
         """An optimizer is about to move these. One flat copy serves them all."""
-        given = self.current.given
-        slots = [given.get(id(each)) or self._give(each) for each in weights]
-        flat, start = internals.flat_copy(weights) if self.copies_weights and weights else None, 0
-        for slot, weight in zip(slots, weights, strict=True):
-            if flat is None:
-                slot.is_lost = True
-            else:
-                slot.part, start = (flat, start), start + weight.numel()
-            given.pop(id(weight), None)
-            self._weights.pop(id(weight), None)
-        self._forget_storages()
-        return slots
+        flat = internals.flat_copy(weights) if self.copies_weights and weights else None
+        self.current.saved.append(Saved(len(self.notes), len(self.notes), weights, "flat", flat))
+        self._written = {}
 
-    def before_write(self, target: Tensor, lasts: bool = True) -> None:
-        """Keeps the old value of what it overwrites. Unless that `lasts`, it is taken anew."""
-        slot = self.current.given.get(id(target))
-        if slot is None and target.grad_fn is not None:
+    def before_write(self, target: Tensor, is_replayed: bool = True) -> None:
+        """Its storage is copied once, however often it is written until the next pass or update."""
+        if target.grad_fn is not None:
             return
-        slots: set[Slot] = {*self._sharing(target), *([slot] if slot else [])}
-        for each in slots:
-            real = each.real
-            assert real is not None
-            if each.given is real and each.part is None:
-                is_small = self.is_probed or _size(real) <= SMALL
-                is_wanted = self.copies_weights if each.is_weight else is_small
-                if is_wanted and internals.is_readable(real):
-                    with internals.without_dispatch_modes():
-                        each.given = real.detach().clone()
-                else:  # a replay reads data as it is then, which the check of its loss judges
-                    each.is_lost = each.is_weight
-            if each.is_weight or not lasts:
-                self._retire(real)
+        key, position = internals.storage_id(target), len(self.notes) - (not is_replayed)
+        if is_replayed and (saved := self._written.get(key)) is not None:
+            saved.last = position
+            return
+        copy = None
+        if internals.is_readable(target) and target.layout is torch.strided:
+            storage = target.untyped_storage()
+            limit = _HELD // 4 if self.copies_weights else SMALL
+            if self.is_probed or storage.nbytes() <= limit * (self.current.size <= _HELD):
+                with internals.without_dispatch_modes():
+                    copy = internals.copy_of_storage(target)
+                self._count(storage.nbytes())
+        saved = Saved(position, position, [target.detach()], "storage", copy, is_replayed)
+        self.current.saved.append(saved)
+        if is_replayed:
+            self._written[key] = saved
+        else:
+            self._written.pop(key, None)
 
     def next_pass(self) -> None:
         """A backward pass has ended."""
-        self.earlier.append(self.current)
-        while len(self.earlier) > 1 and sum(each.size for each in self.earlier) > _HELD:
-            self.earlier.popleft()
+        earlier = self.earlier
+        earlier.append(self.current)
+        while len(earlier) > 1 and sum([each.size for each in earlier]) > _HELD:
+            earlier.popleft()
         self._begin_stretch()
 
     def clear(self) -> None:
         self.earlier.clear()
-        self._weights.clear()
-        self.has_stranger, self.scale = False, None
+        self.has_odd_pairing, self.scale = False, None
         self._begin_stretch()
 
-    def keep_only(self, notes: list[Note], slots: Iterable[Slot], made: Iterable[Tensor]) -> None:
-        """Of the current stretch. Other tensors that it made will count as given."""
-        current, kept = self.current, set(slots)
-        current.notes, current.made = notes, {id(each): ref(each) for each in made}
-        current.given = {key: slot for key, slot in current.given.items() if slot in kept}
-        current.batches = [slot for slot in current.batches if slot in kept]
-        data = (slot.given for slot in kept if not slot.is_weight)
-        current.size = sum(_size(each) for each in data if each is not None)
-        self.terms = []
-        self._most_notes, self._most_bytes = 2 * len(notes) + _NOTES, 2 * current.size + _HELD
-        self._forget_storages()
+    def keep_only(
+        self, positions: list[int], is_needed: Callable[[Saved], bool], size: int
+    ) -> None:
+        """Of the current stretch. The tensors that its other notes made will count as given."""
+        current = self.current
+        self.notes[:] = [self.notes[position] for position in positions]
+        results = (note[4] if type(note[4]) is list else [note[4]] for note in self.notes)
+        kept = {id(each) for items in results for each in items}
+        for key in [key for key, reference in self._made.items() if id(reference) not in kept]:
+            del self._made[key]
+        current.saved = list(filter(is_needed, current.saved))
+        for saved in current.saved:
+            saved.first = bisect_left(positions, saved.first)
+            saved.last = bisect_left(positions, saved.last + 1) - 1
+        current.size, current.given, self.terms, self._written = size, set(), [], {}
+        self.most_notes, self._most_bytes = 2 * len(positions) + _NOTES, 2 * size + _HELD
 
     def _begin_stretch(self) -> None:
-        self.current, self.terms = Stretch(), []
-        self._most_notes, self._most_bytes = _NOTES, _HELD
-        self._forget_storages()
+        current = self.current = Stretch()
+        self.notes, self._made = current.notes, current.made
+        self.terms, self._written = [], {}
+        self.most_notes, self._most_bytes = _NOTES, _HELD
 
     def _named(self, items: dict[Any, Any]) -> dict[Any, Any]:
-        return dict(zip(items, self.slots_of(items.values()), strict=True))
+        return dict(zip(items, self.weakly(items.values()), strict=True))
 
-    def _sequence(self, items: Any) -> Any:
-        first = items[0] if items else None
-        if type(items) is torch.Size or (len(items) > _FEW and not isinstance(first, Tensor)):
-            return items[:]
-        slots = self.slots_of(items)
-        return slots if type(items) is list else tuple(slots)
+    def _nested(self, item: Any) -> Any:
+        if type(item) is dict:
+            return self._named(item)
+        if type(item) is not list and not isinstance(item, tuple):
+            return item
+        if len(item) > _FEW and not isinstance(item[0], Tensor):
+            return item[:]
+        return self.weakly(item) if type(item) is list else tuple(self.weakly(item))
 
-    def _result(self, tensor: Tensor) -> object:
-        if (slot := self.current.given.get(id(tensor))) is not None:
-            return slot
-        made = self.current.made[id(tensor)] = ref(tensor)
-        return made
+    def _weak_result(self, tensor: Tensor) -> object:
+        if isinstance(tensor, Parameter):  # a weak reference would keep it from being swapped
+            return tensor
+        reference = self._made[id(tensor)] = ref(tensor)
+        return reference
 
-    def _result_with_care(self, spot: Spot, tensor: Tensor) -> object:
-        op, made = spot.op, self.current.made.get(id(tensor))
-        if spot.term is not None:  # a running total may be written into it
-            with internals.unobserved(), internals.without_dispatch_modes():
-                self.terms.append((spot, tensor.detach().clone()))
-        if (slot := self._weights.get(id(tensor))) or self._leaves.find(tensor):
-            return slot  # it was written, and its next use starts afresh
-        if spot.collates:  # so that a replay needs its samples only if one is spoilt
-            self.current.batches.append(self._give(tensor))
-            return self.current.batches[-1]
-        if "brings-data" in op.traits and not (made and made() is tensor):
-            return self._give(tensor)  # to convert it again could run the program's code
-        return self._result(tensor)
+    def _given(self, tensor: Tensor) -> object:
+        key, given = id(tensor), self.current.given
+        if key in given:
+            return tensor
+        with internals.unobserved():
+            if not tensor.is_leaf:
+                return self._carried(tensor)
+            given.add(key)
+            if not (self.earlier and key in self.earlier[-1].given):  # as a data set is, each step
+                self._count(size_of(tensor))
+        return tensor
 
-    def _give(self, tensor: Tensor) -> Slot:
-        key, current = id(tensor), self.current
-        slot = self._weights.get(key)
-        if slot is None:
-            with internals.unobserved():
-                slot = Slot(tensor, tensor, tensor.requires_grad)
-                if self._leaves.find(tensor) is not None:
-                    slot.is_weight, self._weights[key] = True, slot
-                elif not self._describe_data(slot, tensor):
-                    return slot
-        current.given[key] = slot
-        self._unindexed.append(slot)
-        return slot
+    def _carried(self, tensor: Tensor) -> Carried:
+        makers = (stretch.made.get(id(tensor)) for stretch in self.earlier)
+        made = next((each for each in makers if each is not None and each() is tensor), None)
+        if type(tensor) is not Tensor or (size_of(tensor) > _CARRIED and not self.is_probed):
+            return Carried(None, made)
+        with internals.without_dispatch_modes():
+            return Carried(tensor.detach(), made)
 
-    def _describe_data(self, slot: Slot, tensor: Tensor) -> bool:
-        """Whether the slot holds the tensor itself, so that its id stays taken."""
-        current, key = self.current, id(tensor)
-        for stretch in self.earlier:
-            if (made := stretch.made.get(key)) is not None and made() is tensor:
-                slot.made = made
-        if not tensor.is_leaf:  # to hold it would keep its graph alive
-            slot.real, slot.given = None, None
-            if type(tensor) is Tensor and (self.is_probed or _size(tensor) <= _CARRIED):
-                with internals.without_dispatch_modes():
-                    slot.given = tensor.detach()
-            return False
-        if type(tensor) is not Tensor:
-            self.has_stranger |= isinstance(tensor, torch.nn.Parameter)
-        elif not (self.earlier and key in self.earlier[-1].given):  # a data set comes up each step
-            current.size += _size(tensor)
-            if current.size > self._most_bytes:
-                self._most_notes = 0
-        return True
+    def _count(self, size: int) -> None:
+        self.current.size += size
+        if self.current.size > self._most_bytes:
+            self.most_notes = 0
 
     def _begin_with_care(self, spot: Spot, args: Any, kwargs: Any) -> Begun | None:
-        op, state = spot.op, None
-        if not spot.is_taped or ("rebinds" in op.traits and _is_same_memory(*args[:2])):
+        op, remark = spot.op, None
+        if not spot.is_taped:
             return None
+        if "rebinds" in op.traits:
+            if _is_same_memory(*args[:2]):
+                return None
+            position, old = len(self.notes), args[0].detach() if self.copies_weights else None
+            self.current.saved.append(Saved(position, position, [args[0]], "alias", old))
+        elif spot.writes:
+            for target in written_by(op, args, kwargs):
+                if not (
+                    self.notes and self.notes[-1][0].makes_anew and self.notes[-1][4] is target
+                ):
+                    self.before_write(target)
         if spot.pairings is not None and pairing_of(args) not in spot.pairings:
-            self.has_stranger = True
+            self.has_odd_pairing = True
         if spot.constant is not None:
             spot.take_constant(args)
         if op.name == "batch_norm":
             self.on_batch_norm(args, kwargs)
         if spot.scales:  # the scaler changes its factor in place, unseen
-            args = (*args[:-1], args[-1].clone())
-            self.scale = args[-1]
+            self.scale = args[-1].clone()
+            args = (*args[:-1], self.scale)
         if spot.draws and spot.device is not None:
-            state = own_draws.state_of(kwargs.get("generator"), spot.device)
-        begun = self.slots_of(args), kwargs and self._named(kwargs), state
-        for target in written_by(op, args, kwargs):
-            self.before_write(target)
-        if op.handling == "switch":
-            begun = *begun[:2], args[0].requires_grad  # so that a replay can start before it
-        return begun
-
-    def _retire(self, tensor: Tensor) -> None:
-        self.current.given.pop(id(tensor), None)
-        self._weights.pop(id(tensor), None)
-
-    def _sharing(self, tensor: Tensor) -> list[Slot]:
-        """The slots on its storage. They are only looked up by that once something is written."""
-        for slot in self._unindexed:
-            if slot.given is slot.real and slot.real is not None:
-                self._by_storage.setdefault(internals.storage_id(slot.real), []).append(slot)
-        self._unindexed.clear()
-        return self._by_storage.pop(internals.storage_id(tensor), [])
-
-    def _forget_storages(self) -> None:
-        self._by_storage = {}
-        self._unindexed = [*self._weights.values(), *self.current.given.values()]
+            remark = own_draws.state_of(kwargs.get("generator"), spot.device)
+        elif op.handling == "switch":
+            remark = args[0].requires_grad  # so that a replay can start before it
+        if spot.is_light:
+            return args, kwargs, remark
+        return self.weakly(args), kwargs and self._named(kwargs), remark
 
 
 def pairing_of(args: Any) -> object:
@@ -295,10 +274,14 @@ def pairing_of(args: Any) -> object:
     return *map(len, shapes), shapes[:1] == shapes[1:]
 
 
-def _is_same_memory(tensor: Tensor, other: object) -> bool:
+def size_of(tensor: Tensor) -> int:
+    is_dense = tensor.layout is torch.strided and not tensor.is_nested
+    return tensor.nbytes if is_dense and type(tensor) is Tensor else 0
+
+
+def _is_same_memory(tensor: Tensor, other: Any) -> bool:
     """As at the end of `weight.data += change`."""
-    return type(other) is Tensor and other.layout is torch.strided and tensor.is_set_to(other)
-
-
-def _size(tensor: Tensor) -> int:
-    return tensor.nbytes if tensor.layout is torch.strided and not tensor.is_nested else 0
+    is_plain = (
+        type(other) is Tensor and other.layout is torch.strided and tensor.is_cpu == other.is_cpu
+    )
+    return is_plain and tensor.data_ptr() == other.data_ptr() and tensor.shape == other.shape

@@ -27,6 +27,7 @@ _CLIP_LIMITS = {
     CLIP_NORM: "max_norm",
     frame_name("nn.utils.clip_grad_value_", _ORDER): "clip_value",
 }
+FETCH = frame_name("utils.data.dataloader._BaseDataLoaderIter.__next__", "taped steps")
 COLLATE = frame_name("utils.data._utils.collate.collate_tensor_fn", "which row of a batch is NaN")
 RERAISE = frame_name("_utils.ExceptionWrapper.reraise", "whose words an exception has")
 _POPS_A_MODE = frame_name("overrides._pop_mode_temporarily", "the clean-up after an interrupt")

@@ -157,6 +157,14 @@ def same_bits(one: Tensor, other: Tensor) -> bool:
     return one.shape == other.shape and bool(one.isclose(other, 0, 0, equal_nan=True).all())
 
 
+def copy_of_storage(tensor: Tensor) -> Tensor:
+    """All the elements that it shares its memory with, in their order there."""
+    count = tensor.untyped_storage().nbytes() // tensor.element_size()
+    whole = tensor.detach() if tensor.requires_grad else tensor
+    is_whole = whole.numel() == count and whole.is_contiguous()
+    return (whole if is_whole else whole.as_strided((count,), (1,), 0)).clone()
+
+
 def flat_copy(tensors: list[Tensor]) -> Tensor | None:
     """All their elements, by one kernel. None unless they are dense and on one device."""
     try:
