@@ -25,7 +25,7 @@ from gradexplorer.model.trace import Backward, LossTerm, Value, scalar_of
 
 _REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
 _MOST_SCALARS = 4096
-_LIGHT = 1 << 14  # bytes
+_LIGHT = 1 << 15  # bytes
 _MOST_SOURCES = 4  # as the tensors of a TensorDataset are
 _ARITHMETIC = frozenset({"adds", "multiplies", "divides", "power"})
 _PLAIN_WORK = "compute", "escape", "grad-mode"
@@ -51,6 +51,8 @@ class Lessons:
         if is_new or spot.weight != CALM:
             self.start_over()
             return False
+        if spot.in_loader and self._log.step.index >= _REPEATS:
+            return True
         self._calm += 1
         key: object = spot
         if path := visit.path():

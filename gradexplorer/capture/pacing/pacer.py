@@ -91,7 +91,7 @@ class Pacer:
         is_new, spots.is_new = spots.is_new or spot.weight == UNKNOWN, False
         self._is_new = is_new
         if gate.state == "taping":
-            self._while_taping(spot, is_new, kwargs)
+            self._while_taping(spot, is_new, args, kwargs)
         elif gate.state == "skimming":
             self._wake(0, tensors_in([*args, *kwargs.values()]) if is_new else [])
         elif self.lessons.is_routine(spot, spots.visit, is_new):
@@ -148,6 +148,8 @@ class Pacer:
                 self.agenda.look(index, steps)
                 if not self._wake(2, may_wait=True):
                     self._leave_unexplained(taped.step)
+            else:
+                self._tape.thin_last()
 
     def raised(self, spot: Spot, operands: list[Tensor]) -> None:
         """A taped call has raised. One that the program keeps catching is only looked at twice."""
@@ -185,13 +187,15 @@ class Pacer:
         self._waiting = []
 
     def finish(self, state: State, error: BaseException | None) -> None:
-        """Once the hooks are out: replay the last step, and say what taped ones leave open."""
+        """Once the hooks are out: replay the last step, and say what is left open."""
         self._gate.enter(state)
         rounds, schedule = self.agenda.rounds, self.agenda.schedule
         if self._gate.tapes:
             is_failure, last = isinstance(error, Exception), self._waiting[-1:]
             number = self.agenda.number_of(self.index)
-            was_replayed = self._wake(1 + (is_failure and not rehearsal.has_begun(self._tape)))
+            was_replayed = self._wake(
+                1 + (is_failure and not rehearsal.has_begun(self._tape)), has_failed=is_failure
+            )
             if last and not was_replayed:
                 self._leave_unexplained(last[0].step)
                 if is_failure and not any(step.broken for step in self._trace.unexplained):
@@ -226,7 +230,7 @@ class Pacer:
             f"record it, run again with `start={number}`."
         )
 
-    def _while_taping(self, spot: Spot, is_new: bool, kwargs: Any) -> None:
+    def _while_taping(self, spot: Spot, is_new: bool, args: Any, kwargs: Any) -> None:
         if _ends_a_step(spot, kwargs):
             self.alert, self._routine = BACKWARD, self._outlines.routine()
             is_odd = self._tape.has_odd_pairing or not self._outlines.is_familiar(self._routine)
@@ -234,7 +238,7 @@ class Pacer:
                 self._is_new = True
                 self._wake(1)
         elif is_new and not self._is_put_off:
-            self._wake(1, may_wait=True)
+            self._wake(1, tensors_in([*args, *kwargs.values()]), may_wait=True)
         elif spot.weight == OPENING and self.alert == OPENING:
             self.alert = BACKWARD
             if self.agenda.is_due(self.index, bool(self._trace.optimizers)) or self._is_put_off:
@@ -299,6 +303,7 @@ class Pacer:
         operands: Sequence[Tensor] = (),
         may_wait: bool = False,
         error: BaseException | None = None,
+        has_failed: bool = False,
     ) -> bool:
         """Catch up with the running step and up to so many finished ones. Whether the last was.
 
@@ -310,7 +315,9 @@ class Pacer:
             self._close_the_last(tape.notes)
         with isolated():
             plan = (
-                self._rehearsed(min(finished, len(waiting)), is_running, error)
+                self._rehearsed(
+                    min(finished, len(waiting)), is_running, bool(operands) or has_failed, error
+                )
                 if finished
                 else None
             )
@@ -319,7 +326,9 @@ class Pacer:
             if not is_whole and may_wait and is_unapplied:
                 self._is_put_off = True
                 return False
-            plan = plan or self._sound(rehearsal.plan_of_calm_work(tape, [*operands]))
+            plan = plan or self._sound(
+                rehearsal.plan_of_calm_work(tape, [*operands], gate.state == "taping")
+            )
             try:
                 if not (is_whole or waiting):
                     self._log.add_borrowed(_events_in(tape.notes))
@@ -346,11 +355,11 @@ class Pacer:
         self.analysis.resume(strays)
 
     def _rehearsed(
-        self, finished: int, is_running: bool, error: BaseException | None
+        self, finished: int, is_running: bool, is_cut_short: bool, error: BaseException | None
     ) -> Plan | None:
         for count in range(finished, -is_running, -1):
             steps = self._waiting[len(self._waiting) - count :]
-            plan = rehearsal.plan_of_steps(self._tape, steps, is_running)
+            plan = rehearsal.plan_of_steps(self._tape, steps, is_running, is_cut_short)
             if plan is not None:
                 plan.error = error
             if self._sound(plan):

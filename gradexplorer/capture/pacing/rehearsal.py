@@ -26,7 +26,7 @@ from gradexplorer.model.trace import NO_GRADIENT, Leaf
 _SAME, _SAME_IN_16_BITS = 1e-3, 5e-2
 _NOISE = 1e-2  # of the largest norm: a smaller one is held to the error of one that size
 _CALM_CALLS = 32  # of a calm stretch, that are replayed for their own sake
-_SHORT = 64  # entries, which are worth replaying only to show where some data came from
+_SHORT, _LONG = 64, 1024  # entries that are replayed to show where data came from: unasked, asked
 _HALVES = torch.float16, torch.bfloat16
 
 
@@ -47,8 +47,10 @@ def has_begun(tape: Tape) -> bool:
     return any(note[0].weight == OPENING for note in tape.current.notes)
 
 
-def plan_of_steps(tape: Tape, steps: Sequence[Taped], is_running: bool) -> Plan | None:
-    """For the latest finished steps, and all that has come since."""
+def plan_of_steps(
+    tape: Tape, steps: Sequence[Taped], is_running: bool, is_cut_short: bool
+) -> Plan | None:
+    """For the latest finished steps, and all that has come since. A call or an error may cut in."""
     stretches = [*tape.earlier, tape.current]
     if len(steps) >= len(stretches):
         return None
@@ -62,8 +64,18 @@ def plan_of_steps(tape: Tape, steps: Sequence[Taped], is_running: bool) -> Plan 
     skipped = 0 if shares_graphs else first
     start -= sum(len(each.notes) for each in stretches[:skipped])
     stretches = stretches[skipped:]
-    idle = _idle_positions([note for each in stretches for note in each.notes])
-    script = Script(stretches, tape.leaves, start, lambda position, note: position in idle)
+    notes = [note for each in stretches for note in each.notes]
+    idle, since = _idle_positions(notes), len(notes) - len(tape.notes)
+    epilogue = {
+        n: notes[n]
+        for n in range(since, len(notes))
+        if notes[n][0].weight == CALM and n not in idle
+    }
+    if len(epilogue) > _CALM_CALLS and not (
+        is_running or is_cut_short or spoilt_among(epilogue.values())
+    ):
+        idle.update(epilogue)  # an evaluation like one that was analysed
+    script = Script(stretches, tape.leaves, start, idle.__contains__)
     own = [entry for entry in script.entries if entry.position >= start]
     by_note = {id(each.note): each for each in steps}
     passes = {entry: by_note[id(entry.note)] for entry in own if id(entry.note) in by_note}
@@ -72,30 +84,33 @@ def plan_of_steps(tape: Tape, steps: Sequence[Taped], is_running: bool) -> Plan 
     spoilt = spoilt_among(entry.note for entry in own if entry.spot.weight == CALM)
     wanted = [s for s in made if alive[s].requires_grad or any(alive[s] is x for x in spoilt)]
     # Until its backward pass, a step has no figures to go by but the tensors that it has made.
-    since = sum(len(each.notes) for each in stretches[:-1])
     running = (e for e in own if is_running and e.position >= since and e.spot.is_tracked)
     checked = [slot for entry in running for slot in entry.outputs if slot in alive]
     roots = {*_worth_replaying(own), *own[-1:]}
     return Plan(script, script.needed(roots, wanted), passes, alive, checked)
 
 
-def plan_of_calm_work(tape: Tape, operands: list[Tensor]) -> Plan | None:
-    """For all of it, if that is quickly told, and else for what is spoilt or is needed now.
+def plan_of_calm_work(tape: Tape, operands: list[Tensor], is_unseen: bool) -> Plan | None:
+    """For what is spoilt, and for `operands`, which a call that is new or has raised takes.
 
-    `operands` are those of a call that is new, or has raised, and so may need their past.
+    If none of the work was analysed, as it is when skimming begins, then for all, if that is short.
     """
-    notes = [note for note in tape.notes if note[0].weight == CALM]
-    spoilt = spoilt_among(notes)
-    if not notes or not (spoilt or operands or len(notes) <= _SHORT):
+    idle = _idle_positions(tape.notes)
+    calm = {
+        n: note for n, note in enumerate(tape.notes) if note[0].weight == CALM and n not in idle
+    }
+    spoilt, is_short = spoilt_among(calm.values()), is_unseen and 0 < len(calm) <= _SHORT
+    asked = {id(each) for each in operands if each.is_floating_point()}
+    results = (note[4]() if callable(note[4]) else note[4] for note in calm.values())
+    if not (spoilt or is_short or (asked and not asked.isdisjoint(map(id, results)))):
         return None
-    script = Script([tape.current], tape.leaves, 0, lambda _, note: note[0].weight != CALM)
+    script = Script([tape.current], tape.leaves, 0, lambda position: position not in calm)
     alive = script.alive()
     urgent = [s for s, tensor in alive.items() if any(tensor is each for each in spoilt)]
-    asked = [s for s, tensor in alive.items() if any(tensor is each for each in operands[:8])]
-    for wanted, most in (([*alive], _SHORT), ([*urgent, *asked], 16 * _SHORT), (urgent, math.inf)):
-        if len(entries := script.needed((), wanted)) <= most:
-            return Plan(script, entries, {}, alive, wanted) if entries else None
-    return None
+    wanted = [*urgent, *(s for s, tensor in alive.items() if is_short or id(tensor) in asked)]
+    if len(entries := script.needed((), wanted)) > _LONG:
+        entries = script.needed((), urgent)
+    return Plan(script, entries, {}, alive, urgent) if entries else None
 
 
 def rehearse(plan: Plan, leaves: Leaves, is_distributed: bool) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from gradexplorer.capture.stats.meter import array_of
 from gradexplorer.capture.torch_api import devices, internals
 
 _STRIDED = torch.strided
+_MANY, _SMALL = 8, 1 << 13  # tensors, and elements of each, that are quicker to reduce together
 _TINY = 1e-26  # a sum of squares above this has not underflowed in float32
 
 
@@ -55,16 +57,31 @@ def norms_of(
 
 def _on_host(tensors: list[Tensor]) -> list[float | None]:
     """Through NumPy where it can, which costs a fraction of a torch call."""
+    squares = _of_the_small(tensors) if len(tensors) >= _MANY else {}
     norms: list[float | None] = []
-    for tensor in tensors:
-        if tensor.dtype is torch.float32 and (array := array_of(tensor)) is not None:
-            flat = array.ravel("K")
-            squares = float(np.vdot(flat, flat))
-            if _TINY < squares < math.inf:
-                norms.append(math.sqrt(squares))
-                continue
-        norms.append(_carefully(tensor))
+    for index, tensor in enumerate(tensors):
+        total = squares.get(index)
+        if (
+            total is None
+            and tensor.dtype is torch.float32
+            and (array := array_of(tensor)) is not None
+        ):
+            total = float(np.vdot(flat := array.ravel("K"), flat))
+        is_sure = total is not None and _TINY < total < math.inf
+        norms.append(math.sqrt(total) if total and is_sure else _carefully(tensor))
     return norms
+
+
+def _of_the_small(tensors: list[Tensor]) -> dict[int, float]:
+    """Their sums of squares, by position, from one copy of them all."""
+    sizes = {n: size for n, each in enumerate(tensors) if 0 < (size := each.numel()) <= _SMALL}
+    flat = internals.flat_copy([tensors[index] for index in sizes]) if len(sizes) > 1 else None
+    if flat is None or flat.dtype is not torch.float32:
+        return {}
+    starts = [0, *accumulate(sizes.values())][:-1]
+    with np.errstate(all="ignore"):
+        sums = np.add.reduceat(np.square(array := flat.numpy(), out=array), starts)
+    return dict(zip(sizes, sums.tolist(), strict=True))
 
 
 def _carefully(tensor: Tensor) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -85,7 +86,7 @@ class Script:
         stretches: Sequence[Stretch],
         leaves: Leaves,
         start: int = 0,
-        skips: Callable[[int, Note], bool] = lambda position, note: False,
+        skips: Callable[[int], bool] = lambda position: False,
         may_cut: bool = False,
     ) -> None:
         """The notes before `start` are only run for the sake of later ones.
@@ -103,7 +104,7 @@ class Script:
         for stretch in stretches:
             self._stretch_start = self._position
             for note in stretch.notes:
-                if not skips(self._position, note):
+                if not skips(self._position):
                     self.entries.append(self._read(note))
                 self._position += 1
 
@@ -139,7 +140,7 @@ class Script:
             for saved in stretch.saved:
                 offset = 0
                 for tensor in saved.tensors:
-                    key = internals.storage_id(tensor) if saved.how == "storage" else id(tensor)
+                    key = saved.storage or id(tensor)
                     change = _Change(start + saved.first, start + saved.last, end, saved, offset)
                     self._changes[key].append(change)
                     offset += tensor.numel()
@@ -247,7 +248,8 @@ def is_spoilt(tensor: Tensor) -> bool:
             is_readable = (
                 tensor.is_cpu and tensor.is_floating_point() and internals.is_readable(tensor)
             )
-            return is_readable and not tensor.detach().isfinite().all()
+            # A sum takes no memory, and only overflows where the elements all but do.
+            return is_readable and not math.isfinite(tensor.detach().sum(dtype=torch.float32))
     except RuntimeError:  # a layout that has no such test
         return False
 

@@ -58,7 +58,7 @@ class Spot:
     # The spots that have come after it, and the same by the quick keys that have led to them.
     followers: set[Spot] = field(default_factory=set)
     shortcuts: dict[object, Spot] = field(default_factory=dict)
-    # Untracked ones that their innermost frame tells apart, which spares a walk up the stack.
+    # Those that their innermost frame tells apart, which spares a walk up the stack.
     neighbours: dict[object, Spot] = field(default_factory=dict)
     line: object = None  # the innermost position in the user's code
     is_users: bool = False  # which is that of the caller
@@ -162,10 +162,16 @@ class Spots:
 
     def _befriend(self, spot: Spot, caller: FrameType) -> None:
         latest = self.latest
+        # No finding names the line that turns gradients back on.
+        is_told_apart = (
+            spot.is_users
+            or spot.line == latest.line
+            or (spot.op.handling == "grad-mode" and not spot.grad)
+        )
         if (
-            not spot.is_tracked
+            is_told_apart
             and spot.weight <= WEIGHTY
-            and (spot.is_users or spot.line == latest.line)
+            and not (spot.is_tracked and (spot.casts or self.visit.parent is None))
         ):
             key = spot.op, self.visit.spot, id(caller.f_code), caller.f_lasti, is_grad_enabled()
             # One that two paths lead to needs the walk.
@@ -176,7 +182,7 @@ class Spots:
         """`hook` is the frame that runs its hooks. Gives None inside a module that is lifted."""
         visit, frame = self.visit, cast(Any, hook).f_back.f_back
         syncs = vars(module).get(internals.SYNCS_GRADIENTS)
-        kind = type(module), module.training, syncs, is_grad_enabled()
+        kind = type(module), module.training, syncs, is_grad_enabled(), any_autocast()
         key: object = kind
         stop = visit.frame
         try:

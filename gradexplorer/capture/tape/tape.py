@@ -7,6 +7,7 @@ that must not be held. What the program overwrites is copied first.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from torch.nn import Parameter
 
 from gradexplorer.capture.arguments import tensors_in, written_by
 from gradexplorer.capture.identity.leaves import Leaves
-from gradexplorer.capture.tape.spots import Spot, Visit
+from gradexplorer.capture.tape.spots import CALM, Spot, Visit
 from gradexplorer.capture.torch_api import internals, own_draws
 
 SMALL = 1 << 20  # bytes: such data is copied before the program or a replay writes into it
@@ -28,6 +29,7 @@ _CARRIED = 8 << 20  # bytes: a tracked tensor from before the last backward pass
 _HELD = 64 << 20  # bytes of data, beyond which the tape lets go of what it can
 _NOTES = 8192
 _PASSES = 3  # a step, the one before it, and one whose graph that may share, as in a GAN
+_THINNED_FROM = 64  # notes
 _FEW = 16  # elements: a longer list that starts with a number is data
 _PLAIN = frozenset({int, float, bool, str, type(None), Parameter, slice, torch.dtype, torch.Size})
 
@@ -55,6 +57,7 @@ class Saved:
     how: str  # "storage": a copy of theirs. "flat": of their elements. "alias": their old storage.
     copy: Any  # None if they were too large
     is_replayed: bool = True  # False if the change is not on the tape
+    storage: int = 0  # its id, which stays taken as `tensors` holds a view of it
 
 
 @dataclass(slots=True, eq=False)
@@ -66,6 +69,12 @@ class Stretch:
     made: dict[int, ref[Tensor]] = field(default_factory=dict)  # by the tensor's id
     given: set[int] = field(default_factory=set)  # the ids of the data that came in
     size: int = 0  # of that, in bytes
+
+    def keep_only(self, positions: list[int]) -> None:
+        self.notes[:] = [self.notes[position] for position in positions]
+        for saved in self.saved:
+            saved.first = bisect_left(positions, saved.first)
+            saved.last = bisect_left(positions, saved.last + 1) - 1
 
 
 class Tape:
@@ -141,20 +150,33 @@ class Tape:
         if is_replayed and (saved := self._written.get(key)) is not None:
             saved.last = position
             return
-        copy = None
-        if internals.is_readable(target) and target.layout is torch.strided:
-            storage = target.untyped_storage()
-            limit = _HELD // 4 if self.copies_weights else SMALL
-            if self.is_probed or storage.nbytes() <= limit * (self.current.size <= _HELD):
-                with internals.without_dispatch_modes():
-                    copy = internals.copy_of_storage(target)
-                self._count(storage.nbytes())
-        saved = Saved(position, position, [target.detach()], "storage", copy, is_replayed)
+        limit: float = _HELD // 4 if self.copies_weights else SMALL
+        limit = math.inf if self.is_probed else limit * (self.current.size <= _HELD)
+        if (copy := internals.copy_of_storage(target, limit)) is not None:
+            self._count(copy.nbytes)
+        saved = Saved(
+            position,
+            position,
+            [target.detach() if target.requires_grad else target],
+            "storage",
+            copy,
+            is_replayed,
+            key,
+        )
         self.current.saved.append(saved)
         if is_replayed:
             self._written[key] = saved
         else:
             self._written.pop(key, None)
+
+    def thin_last(self) -> None:
+        """The last pass was sound, so how its light data was made is of no more interest."""
+        stretch = self.earlier[-1]
+        if len(stretch.notes) > _THINNED_FROM:
+            spots = [note[0] for note in stretch.notes]
+            kept = [n for n, spot in enumerate(spots) if spot.weight != CALM or not spot.is_light]
+            if len(spots) - len(kept) > _THINNED_FROM:
+                stretch.keep_only(kept)
 
     def next_pass(self) -> None:
         """A backward pass has ended."""
@@ -174,15 +196,12 @@ class Tape:
     ) -> None:
         """Of the current stretch. The tensors that its other notes made will count as given."""
         current = self.current
-        self.notes[:] = [self.notes[position] for position in positions]
+        current.saved = list(filter(is_needed, current.saved))
+        current.keep_only(positions)
         results = (note[4] if type(note[4]) is list else [note[4]] for note in self.notes)
         kept = {id(each) for items in results for each in items}
         for key in [key for key, reference in self._made.items() if id(reference) not in kept]:
             del self._made[key]
-        current.saved = list(filter(is_needed, current.saved))
-        for saved in current.saved:
-            saved.first = bisect_left(positions, saved.first)
-            saved.last = bisect_left(positions, saved.last + 1) - 1
         current.size, current.given, self.terms, self._written = size, set(), [], {}
         self.most_notes, self._most_bytes = 2 * len(positions) + _NOTES, 2 * size + _HELD
 

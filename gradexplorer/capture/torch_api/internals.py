@@ -157,12 +157,18 @@ def same_bits(one: Tensor, other: Tensor) -> bool:
     return one.shape == other.shape and bool(one.isclose(other, 0, 0, equal_nan=True).all())
 
 
-def copy_of_storage(tensor: Tensor) -> Tensor:
+def copy_of_storage(tensor: Tensor, most_bytes: float) -> Tensor | None:
     """All the elements that it shares its memory with, in their order there."""
-    count = tensor.untyped_storage().nbytes() // tensor.element_size()
-    whole = tensor.detach() if tensor.requires_grad else tensor
-    is_whole = whole.numel() == count and whole.is_contiguous()
-    return (whole if is_whole else whole.as_strided((count,), (1,), 0)).clone()
+    if type(tensor) not in (Tensor, nn.Parameter) or tensor.layout is not torch.strided:
+        return None
+    size = tensor.untyped_storage().nbytes()
+    if not 0 < size <= most_bytes or tensor.is_nested:
+        return None
+    with without_dispatch_modes():
+        whole = tensor.detach() if tensor.requires_grad else tensor
+        if whole.nbytes != size or not whole.is_contiguous():
+            whole = whole.as_strided((size // whole.element_size(),), (1,), 0)
+        return whole.clone()
 
 
 def flat_copy(tensors: list[Tensor]) -> Tensor | None:
