@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections import Counter
+from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -25,6 +27,7 @@ from gradexplorer.model.trace import Backward, LossTerm, Value, scalar_of
 
 _REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
 _MOST_SCALARS = 4096
+_TAME = 1e6  # adding, multiplying or dividing by a literal up to this makes no NaN
 _LIGHT = 1 << 15  # bytes
 _MOST_SOURCES = 4  # as the tensors of a TensorDataset are
 _ARITHMETIC = frozenset({"adds", "multiplies", "divides", "power"})
@@ -45,6 +48,9 @@ class Lessons:
         self._false_openers: set[Spot] = set()
         self._scalars: dict[Value, Spot] = {}  # tracked ones, since the last backward pass
         self._last_backward = 0
+        # Spots in a loader, and the results of those that are left off the tape.
+        self._left_off, self._needed = set[Spot](), set[Spot]()
+        self._clean: dict[int, Callable[[], Tensor | None]] = {}
 
     def is_routine(self, spot: Spot, visit: Visit, is_new: bool) -> bool:
         """Before a call: whether it goes on with a calm loop that has been seen enough."""
@@ -85,8 +91,26 @@ class Lessons:
                 self.step_goes_on()
         if not spot.housekeeping and spot.op.handling in _PLAIN_WORK:
             self._learn_work(spot, visit, args, kwargs, result)
+        if spot.in_loader and spot.weight == CALM:
+            self._learn_loading(spot, call, result)
         if spot.is_light or spot.needs_care:
             self._choose_notes(spot, args, kwargs, result)
+
+    def _learn_loading(self, spot: Spot, call: tuple[Any, Any, FrameType], result: Any) -> None:
+        """A call on a sample is left off the tape if it can neither make a NaN nor carry one."""
+        args, kwargs, caller = call
+        floats = (each for each in tensors_in([*args, *kwargs.values()]) if each.is_floating_point())
+        is_clean = all(self._clean.get(id(each), _gone)() is each for each in floats)
+        is_safe = _keeps_finite(spot.op, args, result, caller.f_code.co_consts)
+        is_left_off = is_safe and (is_clean or not _is_float(result)) and not spot.collates
+        if is_left_off and (spot.is_taped or spot in self._left_off) and spot not in self._needed:
+            spot.is_taped = spot.is_light = False
+            self._left_off.add(spot)
+            if _is_float(result) and len(self._clean) < _MOST_SCALARS:
+                self._clean[id(result)] = weakref.ref(result)
+        else:
+            spot.is_taped |= spot in self._left_off
+            self._needed.add(spot)
 
     def _learn_work(self, spot: Spot, visit: Visit, args: Any, kwargs: Any, result: Any) -> None:
         log = self._log
@@ -176,6 +200,7 @@ class Lessons:
         for term in backward.terms:
             self._learn_term(term)
         self._last_backward = backward.event.time
+        self._clean.clear()
         self._openers.clear()
         self._scalars.clear()
 
@@ -201,6 +226,26 @@ class Lessons:
             operands = targets if is_evaluation else tensors_in([*args, *kwargs.values()])
             if any(each.requires_grad or isinstance(each, nn.Parameter) for each in operands):
                 spot.weight = WEIGHTY
+
+
+def _gone() -> None:
+    return None
+
+
+def _is_float(item: object) -> bool:
+    return any(each.is_floating_point() for each in tensors_in(item))
+
+
+def _keeps_finite(op: Op, args: Any, result: Any, literals: tuple[Any, ...]) -> bool:
+    if result is None:  # it wrote into something
+        return False
+    if not _is_float(result):
+        return True
+    if "transport" in op.traits or not tensors_in(list(args)):
+        return op.traits.isdisjoint(("brings-data", "uninitialised", "fills"))
+    number = args[1] if len(args) == 2 and type(args[1]) in (int, float) else 0
+    is_tame = 0 < abs(number) < _TAME and number in literals and "reflected" not in op.traits
+    return is_tame and not op.traits.isdisjoint(("adds", "multiplies", "divides"))
 
 
 def _can_repeat(op: Op, args: Any, kwargs: Any) -> bool:

@@ -205,8 +205,8 @@ class Pacer:
             self._log.number_steps(rounds.count + (not rounds.between))
         if schedule.start and not self.agenda.has_started and self._first_pause is not None:
             self._gaps.missed(
-                f"The run ended after {self.agenda.number_of(self.index):,} optimizer steps, before "
-                f"`start={schedule.start}`."
+                f"The run ended after {self.agenda.number_of(self.index):,} optimizer steps, "
+                f"before `start={schedule.start}`."
             )
 
     def drop_unwanted(self) -> None:
