@@ -64,6 +64,13 @@ class Run:
 
         return tables.parameters_table(self._report)
 
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """The curves: a row for each step, or in a long run for each period, at its worst."""
+        from gradexplorer.views import tables
+
+        return tables.history_table(self._report)
+
     def to_dot(self) -> graphviz.Digraph:
         """The coloured, unfolded graph."""
         from gradexplorer.views.draw import dot

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from gradexplorer.model.trace import NO_GRADIENT, STUCK_UNITS, Period, Step
@@ -29,11 +31,12 @@ def add_terms(period: Period, terms: list[tuple[str, float]]) -> None:
 
 
 def merge_figures(into: Period, later: Period) -> None:
-    """Keeps the larger of each."""
+    """Keeps the larger of each, or a NaN."""
     if len(later.ratios):
         short, long = sorted((into.ratios, later.ratios), key=len)
         ratios = np.array(long)
         ratios[: len(short)] = np.maximum(ratios[: len(short)], short)
         into.ratios = ratios  # type: ignore[assignment]
     for name, figure in later.figures.items():
-        into.figures[name] = max(figure, into.figures.get(name, figure))
+        known = into.figures.get(name, figure)
+        into.figures[name] = known if math.isnan(known) else max(figure, known)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gradexplorer.model.contrast import Gap, StepPair
-from gradexplorer.model.trace import Call, Leaf, Site, Stats, Value
+from gradexplorer.model.trace import Call, Leaf, Site, Stats, Stroke, Value
 
 Reason = Literal[
     # The runs did not start alike.
@@ -37,9 +37,23 @@ Reason = Literal[
     "update",
     "drift",  # weights that differ although no update was seen to
     "losses",  # of steps that were not both kept
+    "turn",  # in a step that was not kept in both
     "state",  # a buffer, a copy of the weights or `.grad`, at the end
 ]
 VOIDING: tuple[Reason, ...] = ("weights", "input", "draws")
+
+
+class Turn(NamedTuple):
+    """The first figure that differs between two runs, and what one of them did otherwise."""
+
+    step: int
+    figure: str
+    old: float
+    new: float
+    change: Literal["", "added", "removed", "constant"] = ""
+    stroke: Stroke | None = None
+    since: int | None = None  # the step of that, if an update's effect only shows in the next
+    was: float | None = None  # the other constant
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +70,7 @@ class Cause:
     leaves: list[Leaf] = field(default_factory=list)  # that it is about
     names: list[str] = field(default_factory=list)  # of the tensors that the runs leave otherwise
     parted: tuple[int, float, float] | None = None  # the first step with other losses, and those
+    turn: Turn | None = None
     repeats: int = 0  # at the same lines, in other modules or iterations
     matters: bool = False  # it reaches a result
     followers: int = 0  # later values that differ because of it

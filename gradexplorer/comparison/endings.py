@@ -68,7 +68,7 @@ def first_other_loss(pair: StepPair, ledger: Ledger) -> tuple[int, float, float]
     """The step, and the loss in each run. A period of a long history holds its worst."""
     before, after = (trace.history for trace in pair.traces)
     if pair.by_totals or len(before.losses) != 1 or len(after.losses) != 1:
-        return None  # a watched loss is not told from the others in the same way
+        return None  # a taped loss is not told from the others in the same way
     roots = pair.after.backward.roots if pair.after.backward else ()
     allowed = ledger.allowed(max((ledger.noise.get(root, 0.0) for root in roots), default=0.0))
     losses = {(period.first, period.last): period.loss for period in before.periods}

@@ -14,9 +14,12 @@ from gradexplorer.comparison.ledger import Ledger
 from gradexplorer.comparison.pairing import Pairing
 from gradexplorer.comparison.side import Side
 from gradexplorer.comparison.totals import compare_totals, passes_per_update, split_differently
+from gradexplorer.comparison.turns import first_turn
 from gradexplorer.comparison.updates import compare_grads, compare_updates
 from gradexplorer.model.contrast import StepPair
 from gradexplorer.model.trace import Failure, Leaf, Step, Trace
+
+_AT_THE_END = "drift", "losses", "state", "length"
 
 
 class TraceComparison:
@@ -128,8 +131,21 @@ class TraceComparison:
             self.ledger.causes.add(Cause("raised", last, sites=(old, new), matters=True))
         if not self.causes and self.by_create_graph is None:
             self._compare_the_rest(last)
+        self._find_the_turn(last)
         for cause in (each for each in self.causes if each.reason == "drift"):
             cause.parted = first_other_loss(last, self.ledger)
+
+    def _find_the_turn(self, last: StepPair) -> None:
+        """What differs in a step that both runs kept may only follow from one that they did not."""
+        found = first_turn(last, self.ledger) if self.causes and not self._by_totals else None
+        if found is None or found.turn is None:
+            return
+        step = found.turn.step
+        later = [c for c in self.causes if c.pair.after.index > step or c.reason in _AT_THE_END]
+        if later and all(c in later or c.reason in ("raised", "length") for c in self.causes):
+            for cause in later:
+                cause.matters = cause.reason in ("raised", "length")
+            self.ledger.causes.add(found)
 
     def _compare_the_rest(self, last: StepPair) -> None:
         if self.lengths[0] != self.lengths[1]:

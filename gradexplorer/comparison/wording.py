@@ -326,13 +326,37 @@ def _parted(cause: Cause) -> str:
 
 def _to_see_more(cause: Cause) -> str:
     when = "they part" if cause.parted is None else f"step {cause.parted[0]:,}"
-    return f"End both runs just after {when}, and record every step: the last eight are kept."
+    return f"End both runs just after {when}, and give `every=1`: the last eight steps are kept."
 
 
 def _losses(cause: Cause) -> Told:
     why = "That step was not kept in both runs, and it may be rounding that has grown"
     detail = sentences(_parted(cause), why)
     return Told("value", "the losses part in mid-run", detail, _to_see_more(cause))
+
+
+def _turn(cause: Cause) -> Told:
+    turn = cause.turn
+    assert turn is not None
+    old, new = two_numbers(turn.old, turn.new)
+    figure = f"the {turn.figure} is {new} where it was {old}"
+    if turn.stroke is None or turn.since is None:
+        if turn.figure == "learning rate":
+            return Told("update", f"{figure} in step {turn.step:,}", "Until then the runs agree")
+        why = "Until then the runs agree, and both run the same lines in it, so its data may differ"
+        advice = f"Record both runs with `start={max(turn.step - 1, 0)}`, which keeps that step."
+        return Told("value", f"{figure} in step {turn.step:,}", why, advice)
+    what = quote(turn.stroke.site, code(turn.stroke.what))
+    given, was = _argument(1, turn.stroke.constant), _argument(1, turn.was)
+    headline = f"{what} was {turn.change}"
+    if turn.change == "constant":
+        headline = f"{what} is given {given} where it was given {was}"
+    is_absent = turn.figure == "learning rate"  # since one run took no step
+    effect = "" if is_absent else f"In step {turn.step:,} {figure}"
+    kind: DifferenceKind = "value" if turn.change == "constant" else "structure"
+    return Told(
+        kind, f"{headline} in step {turn.since:,}", sentences("Until then the runs agree", effect)
+    )
 
 
 def _state(cause: Cause) -> Told:
@@ -389,7 +413,18 @@ _TELLERS: dict[Reason, Callable[[Cause], Told]] = {
     "update": _update,
     "drift": _drift,
     "losses": _losses,
+    "turn": _turn,
     "state": _state,
     "create-graph": _create_graph,
 }
-_OF_WHOLE_RUNS = ("weights", "parameters", "raised", "length", "drift", "losses", "state", "totals")
+_OF_WHOLE_RUNS = (
+    "weights",
+    "parameters",
+    "raised",
+    "length",
+    "drift",
+    "losses",
+    "state",
+    "totals",
+    "turn",
+)

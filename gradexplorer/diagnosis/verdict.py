@@ -15,6 +15,7 @@ from gradexplorer.model.finding import Check, Finding, Report, Result, Verdict
 from gradexplorer.model.trace import Failure, Trace
 
 _WORST_FIRST = "unsure", "broken", "not checked", "passed"
+_SPIKE = 10  # times the usual loss
 _CHECK_OF = {kind: name for name, (_, kinds) in CHECKS.items() for kind in kinds}
 
 
@@ -89,7 +90,22 @@ def _healthy(evidence: Evidence, checks: dict[str, Check], notes: int) -> Verdic
     trains = checks["held" if checks["held"].result == "passed" else "trainable"].detail
     failure = evidence.trace.failure
     stopped = checks["program"].detail if failure and failure.type_name != "SystemExit" else ""
-    return Verdict("healthy", f"{headline}.", (f"{trains} {stopped}".strip(), tally))
+    remarks_on = f"{trains} {stopped}".strip(), *_worst_spike(evidence.trace), tally
+    return Verdict("healthy", f"{headline}.", remarks_on)
+
+
+def _worst_spike(trace: Trace) -> list[str]:
+    """Unless it is one of the blips that a loss has once it is small."""
+    first = max((abs(each.total.first) for each in trace.objectives), default=0.0)
+    spikes = [
+        s for s in trace.spikes if s.of == "loss" and s.height > max(_SPIKE * abs(s.usual), first)
+    ]
+    if not spikes:
+        return []
+    worst = max(spikes, key=lambda spike: spike.height)
+    kept = ", which is kept" * any(step.index == worst.step for step in trace.steps)
+    rise = f"from about {number(worst.usual)} to {number(worst.height)}"
+    return [f"The loss spiked {rise} in step {worst.step:,}{kept}."]
 
 
 def _headline(finding: Finding) -> str:

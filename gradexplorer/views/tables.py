@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from statistics import median
 from typing import Any
 
 import pandas as pd
 
 from gradexplorer.model.finding import Report
-from gradexplorer.model.trace import Event, Leaf, Stats, Step
+from gradexplorer.model.trace import (
+    LEARNING_RATE,
+    NO_GRADIENT,
+    STUCK_UNITS,
+    Event,
+    Leaf,
+    Period,
+    Stats,
+    Step,
+    Trace,
+    total_of,
+)
 from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import build, left_out, parameter_boxes
 from gradexplorer.views.graph.gradients import CHANGES, later_changes
@@ -55,6 +67,14 @@ _PARAMETER_COLUMNS = {
     "loss_scale": "float64",
     "note": "object",
     **dict.fromkeys(("learning_rate", "update_ratio", "changed_share"), "float64"),
+}
+_HISTORY_COLUMNS = {
+    "step": "int64",
+    "last_step": "int64",
+    "optimizer_step": "Int64",
+    "name": "object",
+    **dict.fromkeys(("loss", "grad_norm", "learning_rate", "loss_scale"), "float64"),
+    **dict.fromkeys(("update_ratio", "stuck_share"), "float64"),
 }
 
 
@@ -154,3 +174,30 @@ def _figures(prefix: str, stats: Stats | None) -> Row:
 def checks_table(report: Report) -> pd.DataFrame:
     rows = [(check.name, check.result, check.detail) for check in report.verdict.checks]
     return pd.DataFrame(rows, columns=["check", "result", "detail"])
+
+
+def history_table(report: Report) -> pd.DataFrame:
+    rows = [
+        _period_row(trace, period) for trace in report.traces for period in trace.history.periods
+    ]
+    terms = dict.fromkeys(name for row in rows for name in row if name.startswith("term "))
+    columns = _HISTORY_COLUMNS | dict.fromkeys(terms, "float64")
+    return _table(report, [dict.fromkeys(terms) | row for row in rows], columns)
+
+
+def _period_row(trace: Trace, period: Period) -> Row:
+    ratios = [ratio for ratio in period.ratios if ratio != NO_GRADIENT]
+    return {
+        "rank": trace.rank,
+        "step": period.first,
+        "last_step": period.last,
+        "optimizer_step": period.optimizer_step,
+        "name": trace.history.losses[period.series] if trace.history.losses else "loss",
+        "loss": period.loss,
+        "grad_norm": total_of(period.norms) if period.norm is None else period.norm,
+        "learning_rate": period.figures.get(LEARNING_RATE),
+        "loss_scale": period.scale,
+        "update_ratio": median(ratios) if ratios else None,
+        "stuck_share": period.figures.get(STUCK_UNITS),
+        **{name: figure for name, figure in period.figures.items() if name.startswith("term ")},
+    }

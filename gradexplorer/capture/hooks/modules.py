@@ -50,6 +50,7 @@ class Modules:
             with internals.unobserved():
                 place = self._stack.place(sys._getframe(1))
                 if not place.housekeeping:
+                    self._spots.is_new = True  # no step that was analysed has had it
                     self._names.born(module, name, parameter, place.site, self._log.time + 1)
         except Exception as error:
             self._gaps.trouble(error)

@@ -99,7 +99,9 @@ class Lessons:
     def _learn_loading(self, spot: Spot, call: tuple[Any, Any, FrameType], result: Any) -> None:
         """A call on a sample is left off the tape if it can neither make a NaN nor carry one."""
         args, kwargs, caller = call
-        floats = (each for each in tensors_in([*args, *kwargs.values()]) if each.is_floating_point())
+        floats = (
+            each for each in tensors_in([*args, *kwargs.values()]) if each.is_floating_point()
+        )
         is_clean = all(self._clean.get(id(each), _gone)() is each for each in floats)
         is_safe = _keeps_finite(spot.op, args, result, caller.f_code.co_consts)
         is_left_off = is_safe and (is_clean or not _is_float(result)) and not spot.collates

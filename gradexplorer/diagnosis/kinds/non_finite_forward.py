@@ -3,7 +3,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from gradexplorer.diagnosis.analysis.chains import spoilt
 from gradexplorer.diagnosis.analysis.evidence import Evidence
 from gradexplorer.diagnosis.analysis.hazards import explain, operands
 from gradexplorer.diagnosis.analysis.non_finite import (
@@ -17,12 +16,16 @@ from gradexplorer.diagnosis.analysis.non_finite import (
 )
 from gradexplorer.diagnosis.analysis.proposals import is_rejected
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule
+from gradexplorer.diagnosis.spoilt_updates import (
+    spoilt_by_the_last_update,
+    spoilt_gradient,
+    spoilt_rate,
+)
 from gradexplorer.diagnosis.taped_steps import first_broken, taped_faults
 from gradexplorer.diagnosis.words import (
     code,
     name_in,
     name_of,
-    names_of,
     operand_name,
     operation,
     rows,
@@ -31,11 +34,10 @@ from gradexplorer.diagnosis.words import (
 )
 from gradexplorer.model.dataflow import ancestors, time_of
 from gradexplorer.model.finding import Anchor
-from gradexplorer.model.trace import Call, Optimizer, Step, Value
+from gradexplorer.model.trace import Call, Step, Value
 from gradexplorer.operations import has, precision_of
 
 _HUGE = 1e9  # a norm whose fourth power, as in a squared product, nears the limit of float32
-_ROUND = 3  # steps, in which each of a program's optimizers has had its turn
 _INITIALISE = "Initialise it, or load finite weights. `torch.empty` holds whatever was in memory."
 _START_OVER = (
     "It was so before the block, which is most often the work of earlier training. Make the model "
@@ -47,7 +49,7 @@ _UNMASK = "Keep the entries that the loss uses unmasked, or mask with a finite n
 def check(evidence: Evidence) -> Iterator[Fault]:
     """Only the first pass is reported: after it the weights are spoilt."""
     yield from taped_faults(evidence, in_loss=True)
-    yield from _spoilt_by_the_last_update(evidence)
+    yield from spoilt_by_the_last_update(evidence)
     for step, ends, symptom in _symptoms(evidence):
         first, *others = origins_of(ends)
         if first[0].call is not None and first[0].call.via.endswith("GradScaler.scale"):
@@ -56,45 +58,24 @@ def check(evidence: Evidence) -> Iterator[Fault]:
         others = [path for path in others if _is_data(path[0].call) or _hazard(path[0].call)]
         for path in first, *others:
             if not (any(value.leaf for value in path) and _had_broken_gradients(evidence, step)):
-                yield _describe(step, path, symptom)
+                yield _by_update(evidence, step, path, symptom) or _describe(step, path, symptom)
         return
 
 
-def _spoilt_by_the_last_update(evidence: Evidence) -> Iterator[Fault]:
-    """No forward pass follows it, to carry the NaN to a loss."""
-    latest = (step for step in evidence.steps if step.index >= evidence.trace.step_count - _ROUND)
-    updates = (
-        []
-        if evidence.shared(first_broken)
-        else [(step, e) for step in latest for e in step.updates]
-    )
-    broken = spoilt(evidence) if updates else []
-    passes = [backward for step in evidence.trace.steps for backward in step.passes]
-    if not broken or any(is_broken(root) for backward in passes for root in backward.roots):
-        return
-    for step, update in reversed(updates):
-        leaves = [leaf for leaf in broken if leaf in update.leaves]
-        if leaves and not any(is_bad(state.grad) for state in step.leaves.values()):
-            yield Fault(
-                "error",
-                f"this update leaves NaN or Inf in {names_of(leaves)}",
-                "The loss was finite, and so were the gradients that backward gave.",
-                _mend_the_update(update.optimizer, leaves[0].dtype),
-                (update, "the weights are spoilt here"),
-                Anchor(step, update.time, node=leaves[0].node),
-                explains=broken,
-            )
-        if leaves:
-            return
-
-
-def _mend_the_update(optimizer: Optimizer | None, dtype: str) -> str:
-    if dtype == "float16":
-        return "Keep the weights in float32, and use autocast. In float16 an `eps` of 1e-8 is 0."
-    cure = "Lower the learning rate, and check any code that changes `.grad` before the update."
-    if optimizer is not None and not optimizer.time:
-        return f"If an earlier run went NaN, its state holds that: make the optimizer anew. {cure}"
-    return cure
+def _by_update(
+    evidence: Evidence, step: Step, path: tuple[Value, ...], symptom: Mark
+) -> Fault | None:
+    """An update only passes on a rate or a `.grad` that was spoilt after the backward pass."""
+    origin, update = path[0], path[0].call
+    if update is None or update.kind != "update":
+        return None
+    if written := spoilt_gradient(evidence, update):
+        return _describe(
+            written[0], origins_of([written[1]])[0], (update, "it reaches the weights")
+        )
+    anchor = Anchor(step, time_of(origin), origin, path=path)
+    broken = broken_leaves(step.backward) if step.backward else []
+    return spoilt_rate(evidence, update.site, anchor, broken or list(filter(None, [origin.leaf])))
 
 
 def _is_data(call: Call | None) -> bool:
@@ -247,7 +228,8 @@ RULE = Rule(
         from finite inputs, or to the data that brought it in. Causes that are independent of each
         other get a finding each. A `-inf` mask is only blamed if the loss uses a masked entry,
         and a NaN that never reaches the loss is left alone. So is a proposal that a sampler
-        rejects. Weights that the last update leaves NaN or Inf are reported at that update.
+        rejects. Weights that an update leaves NaN or Inf are reported at that update, or at the
+        schedule or the change of `.grad` that spoilt it.
     """,
     location="made the first NaN or Inf that reaches the loss, or brought it in as data",
     example="""

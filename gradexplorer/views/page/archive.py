@@ -47,9 +47,11 @@ def archive(view: ReportView, overhead: int) -> ArchiveData:
     with suppress(LayoutError):  # what was not drawn is reported below
         for step in urgent:
             packer.add_pictures(step, _fault_foldings(step.folding))
-        for step in urgent[:1]:
-            packer.add_pictures(step, _other_foldings(step.folding))
-    added = [*urgent[1:], *(step for step in others if packer.add_step(step))]
+        # In turns, so that the step before a fault unfolds as far as the fault's own.
+        rest = {step: _other_foldings(step.folding) for step in urgent}
+        while rest := {s: left for s, left in rest.items() if packer.add_some(s, left)}:
+            pass
+    added = [step for step in others if packer.add_step(step)]
     with suppress(LayoutError):
         for step in added:
             packer.add_pictures(step, _other_foldings(step.folding))
@@ -104,6 +106,12 @@ class _Packer:
                 if self._fits(picture):
                     self.pictures.setdefault(step.graph.key, []).append(picture)
                     drawn.add(opened)
+
+    def add_some(self, step: StepView, wanted: Iterator[Opened]) -> bool:
+        """Whether there may be more to add."""
+        some = list(islice(wanted, _BATCH))
+        self.add_pictures(step, iter(some))
+        return bool(some) and self._room > 0 and self._pictures_left > 0 and self._cards_left > 0
 
     def _affordable(self, step: StepView, wanted: Iterator[Opened]) -> Iterator[Opened]:
         for opened in wanted:

@@ -46,12 +46,11 @@ class ReportView:
         return [_rank(trace, keys) for trace in self._report.traces]
 
     def around(self, key: str) -> list[str]:
-        """That step on every rank, then the step before it."""
-        index = self._steps[key][1].index
+        """That step on every rank, then the last that was kept before it."""
+        trace, own = self._steps[key]
+        before = max((s.index for s in trace.steps if s.index < own.index), default=None)
         steps = self._steps.items()
-        return [
-            other for back in (0, 1) for other, (_, step) in steps if step.index == index - back
-        ]
+        return [other for n in (own.index, before) for other, (_, step) in steps if step.index == n]
 
     def text(self) -> str:
         return text.render(self._report)
