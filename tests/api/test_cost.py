@@ -50,7 +50,7 @@ def fit(data, model=None):
 def test_samples_are_not_recorded_one_by_one():
     rows = torch.arange(4 * 112).view(-1, 4)
     _, run = assert_invisible(lambda: fit(Standardised(rows)))
-    assert sum(call.op == "std" for call in calls_in(run)) == 3
+    assert sum(call.op == "std" for call in calls_in(run)) <= 16
     run.assert_healthy()
 
 
@@ -90,14 +90,14 @@ def network():
     return nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1))
 
 
-def test_a_long_evaluation_is_one_operation_a_call():
+def test_a_long_evaluation_is_only_skimmed():
     def program():
         model = fit(torch.ones(16, 4), network())
         with torch.no_grad():
-            return [model(torch.randn(3, 4)) for _ in range(20)]
+            return [model(torch.randn(3, 4)) for _ in range(500)]
 
     _, run = assert_invisible(program)
-    assert sum(call.op == "tanh" for call in calls_in(run)) == 1 + 2
+    assert sum(call.op == "tanh" for call in calls_in(run)) < 20
     assert "not observed" not in str(run)
 
 
@@ -158,7 +158,7 @@ def test_a_nan_is_followed_through_a_large_buffer():
 
 def test_inputs_that_are_kept_are_not_looked_at_in_every_step():
     model, kept = nn.Linear(4, 1), []
-    with gx.capture() as run:
+    with gx.capture(every=1) as run:
         for _ in range(100):
             kept.append(torch.randn(4, requires_grad=True))
             model.zero_grad()

@@ -1,4 +1,4 @@
-"""`stop_on_nan` stops whatever is recorded, watched or past the limit."""
+"""`stop_on_nan` stops whatever is recorded, taped or past the limit."""
 
 import contextlib
 
@@ -80,7 +80,7 @@ def test_a_nan_loss_that_a_scaler_skips(fused, every, lasts):
 
 
 @pytest.mark.parametrize("fused", [False, True])
-def test_a_scaler_that_skips_every_watched_step_is_looked_into(fused):
+def test_a_scaler_that_skips_every_taped_step_is_looked_into(fused):
     def loss_of(out, target, step):
         return F.mse_loss(out, target) + (out * (step < SPOILT)).abs().sqrt().mean()
 

@@ -153,11 +153,8 @@ sys.stdin.read()  # it goes on for as long as the test likes
 """
 
 
-@pytest.mark.parametrize(
-    ("flags", "headline"),
-    [(["--every", "5", "--start", "10"], "gradient starts at"), (["--every", "50"], "turns NaN")],
-)
-def test_a_long_run_tells_of_a_fault_before_it_ends(flags, headline, tmp_path):
+@pytest.mark.parametrize("flags", [["--every", "5", "--start", "10"], ["--every", "50"]])
+def test_a_long_run_tells_of_a_fault_before_it_ends(flags, tmp_path):
     (tmp_path / "train.py").write_text(LONG_RUN)
     command = [*COMMAND, *flags, "-o", "run.json", "train.py"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -168,7 +165,7 @@ def test_a_long_run_tells_of_a_fault_before_it_ends(flags, headline, tmp_path):
         giving_up.cancel()
         process.communicate("")
     assert early.startswith("gradexplorer: so far, error[non-finite-backward]")
-    assert headline in early and "train.py:6, step 20" in early
+    assert "gradient starts at" in early and "train.py:6, step 20" in early
 
 
 WRONG_BACKWARD = """\

@@ -203,8 +203,7 @@ def test_steps_that_were_not_kept_are_vouched_for_by_the_weights():
     before = train(steps=30, every=15)
     gx.compare(before, train(steps=30, every=5)).assert_same()
     difference = only_difference(before, train(steps=30, every=5, after_backward=late))
-    assert "by step 15" in difference.message
-    assert "not both kept" in difference.message
+    assert "in step 10" in difference.message and "`start=9`" in difference._help
     with pytest.raises(AssertionError, match="no step in common"):
-        gx.compare(train(steps=4, every=9, start=1), train(steps=4, every=9, start=2)).assert_same()
+        gx.compare(train(steps=4, every=9, start=1), train(steps=3, every=9, start=2)).assert_same()
     assert "number of steps" in only_difference(train(), train(steps=3)).message

@@ -52,7 +52,7 @@ def with_state(edit=""):
     ("edit", "name", "source"),
     [
         ("momentum", "running_mean", "model(x)"),
-        ("validation", "running_mean", "model(x)"),
+        ("validation", "training=True", "model.train("),
         ("average", "average.weight", "lerp_"),
         ("clipped", "weight.grad", "clip_grad_norm_"),
         ("cleared", "weight.grad", "model.zero_grad()"),

@@ -177,7 +177,7 @@ def test_a_large_tensor_is_measured_in_less_memory_than_it_takes():
 
 
 @only_simulated
-def test_a_watched_step_waits_for_the_device_once():
+def test_a_taped_step_waits_for_the_device_once():
     model, syncs = parts.mlp("gpu"), stand_in.variable("syncs")
     optimizer, counts = torch.optim.SGD(model.parameters(), 0.01), []
     with gx.capture(every=100) as run:

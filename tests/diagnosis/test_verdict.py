@@ -254,7 +254,7 @@ def test_a_sampled_run_says_how_much_was_recorded():
     with gx.capture(every=5) as run:
         train(mlp(), steps=20)
     run.assert_healthy()
-    recorded = f"Recorded in full: {20 - run._report.traces[0].watched} of 20 steps."
+    recorded = f"Recorded in full: {20 - run._report.traces[0].taped} of 20 steps."
     assert recorded in run.checks.set_index("check").detail["recording"]
     with gx.capture(start=50) as run:
         train(mlp(), steps=20)

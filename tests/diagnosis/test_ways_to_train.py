@@ -68,7 +68,7 @@ def test_optimizers_in_hooks_are_seen_and_not_disturbed(every):
     assert all(map(torch.equal, net.parameters(), plain.parameters()))
     run.assert_healthy()
     assert "the loss fell" in str(run) and "SGD trains" in str(run)
-    assert ("20 of 20 steps" in detail(run, "recording")) == (every == 1)
+    assert "20 of 20 steps" in detail(run, "recording")  # a taped step would see no gradient
     assert not torch._C._len_torch_function_stack()
 
 

@@ -70,7 +70,7 @@ class Modules:
                         self._pop()  # an interrupt ended it
                     self._enter(visit, args, hook)
             elif visit.spot.is_direct and visit.spot.grad:
-                visit.args = self._tape.weakly(args)
+                visit.args = self._tape.made_among(args)
             if isinstance(module, _FAST_PATH):
                 self._lift_for_fast_path(visit, args, hook)
         except Exception as error:
@@ -88,7 +88,7 @@ class Modules:
                 with internals.unobserved():
                     self._leave(args, result)
             elif visit.spot.is_direct and visit.spot.grad and self._gate.tapes:
-                visit.result = self._tape.weakly(tensors_in(result))
+                visit.result = self._tape.made_among(tensors_in(result))
         except Exception as error:
             self._gaps.trouble(error)
 

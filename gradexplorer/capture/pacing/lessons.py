@@ -23,6 +23,7 @@ from gradexplorer.capture.tape.spots import BACKWARD, CALM, OPENING, UNKNOWN, WE
 from gradexplorer.capture.tape.tape import pairing_of, size_of
 from gradexplorer.capture.torch_api import frame_names, internals
 from gradexplorer.capture.torch_api.own_draws import is_seeded
+from gradexplorer.model.dataflow import time_of
 from gradexplorer.model.trace import Backward, LossTerm, Value, scalar_of
 
 _REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
@@ -122,7 +123,10 @@ class Lessons:
             spot.take_constant(args)
         if spot.pairings is not None:
             spot.pairings.add(pairing_of(args))
-        made = log.step.calls[-1].outputs if spot.is_tracked and log.step.calls else ()
+        call = log.step.calls[-1] if spot.is_tracked and log.step.calls else None
+        made = call.outputs if call else ()
+        for value in call.inputs if call and not spot.carries else ():
+            spot.carries |= value.node is not None and time_of(value) <= log.last_backward
         if made and made[0].shape in ((), (1,)) and len(self._scalars) < _MOST_SCALARS:
             self._scalars.setdefault(made[0], spot)
         may_open = spot.is_tracked and log.is_finished and True not in self._openers

@@ -233,7 +233,7 @@ class Pacer:
     def _while_taping(self, spot: Spot, is_new: bool, args: Any, kwargs: Any) -> None:
         if _ends_a_step(spot, kwargs):
             self.alert, self._routine = BACKWARD, self._outlines.routine()
-            is_odd = self._tape.has_odd_pairing or not self._outlines.is_familiar(self._routine)
+            is_odd = self._tape.is_odd or not self._outlines.is_familiar(self._routine)
             if is_new or is_odd or self._is_put_off or not spot.is_taped:
                 self._is_new = True
                 self._wake(1)

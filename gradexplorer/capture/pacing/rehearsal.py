@@ -75,7 +75,14 @@ def plan_of_steps(
         is_running or is_cut_short or spoilt_among(epilogue.values())
     ):
         idle.update(epilogue)  # an evaluation like one that was analysed
-    script = Script(stretches, tape.leaves, start, idle.__contains__)
+    ends_in_backward = any(note[0].op.handling == "backward" for note in tape.notes)
+    script = Script(
+        stretches,
+        tape.leaves,
+        start,
+        idle.__contains__,
+        lends_from=math.inf if ends_in_backward else since,
+    )
     own = [entry for entry in script.entries if entry.position >= start]
     by_note = {id(each.note): each for each in steps}
     passes = {entry: by_note[id(entry.note)] for entry in own if id(entry.note) in by_note}

@@ -46,6 +46,9 @@ class Player:
     def __getitem__(self, slot: Slot) -> Tensor:
         if slot.is_weight:
             return self._weight(slot)
+        if slot.lent is not None:
+            self._borrowed.add(internals.storage_id(slot.lent))
+            return slot.lent
         if slot not in self.tensors:
             self.tensors[slot] = self._copy(slot)
             self.on_copy(slot, self.tensors[slot])

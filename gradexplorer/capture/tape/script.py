@@ -41,6 +41,7 @@ class Slot:
     real: Tensor | None = None  # the program's own, if it came in
     is_weight: bool = False  # a leaf that the recorder knows
     saved: Saved | None = None  # from which the value is, if the program has changed it since
+    lent: Tensor | None = None  # with the program's own graph, so no backward pass may follow
     made: Callable[[], Tensor | None] | None = None
     # For a probe: the first value that it held, and where it was before it moved to the host.
     value: Value | None = None
@@ -88,11 +89,14 @@ class Script:
         start: int = 0,
         skips: Callable[[int], bool] = lambda position: False,
         may_cut: bool = False,
+        lends_from: float = math.inf,
     ) -> None:
         """The notes before `start` are only run for the sake of later ones.
 
         If it `may_cut`, a tracked tensor whose maker is not on the tape is taken for a constant.
+        From `lends_from` on, it is used as it is.
         """
+        self._lends_from = lends_from
         self.entries: list[Entry] = []
         self._leaves, self._start, self._may_cut = leaves, start, may_cut
         self._made: dict[int, tuple[Slot, int]] = {}  # by the id of a reference or of a tensor
@@ -110,7 +114,8 @@ class Script:
 
     def slot_of(self, item: object) -> Slot | None:
         """As it was last made, else as it is now."""
-        return self._made.get(id(item), (None,))[0] or self._given.get((id(item), None))
+        tensor = item() if isinstance(item, ref) else item
+        return self._made.get(id(item), (None,))[0] or self._given.get((id(tensor), None))
 
     def weight_after(self, entry: Entry, weight: Slot) -> Slot:
         assert weight.real is not None
@@ -174,9 +179,11 @@ class Script:
 
     def _source_of(self, item: Tensor | ref[Tensor] | Carried, user: Spot) -> Slot:
         if isinstance(item, Carried):
-            maker, position = self._made.get(id(item.made), (None, 0))
+            maker, position = self._made.get(id(item.reference), (None, 0))
             if maker and (user.is_tracked or item.value is None or position >= self._start):
                 return maker
+            if user.is_tracked and not user.writes and self._position >= self._lends_from:
+                return Slot(lent=item.reference())
             return Slot(None if user.is_tracked and not self._may_cut else item.value)
         tensor = item if isinstance(item, Tensor) else item()
         maker, position = self._made.get(id(item), (None, 0))

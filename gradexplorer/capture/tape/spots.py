@@ -83,6 +83,7 @@ class Spot:
     changes: int = 0  # of that
     pairings: set[object] | None = None  # for a loss, how its operands' shapes have met
     term: tuple[Site | None, str, float] | None = None  # of the loss: its line, name and factor
+    carries: bool = False  # it has taken a tracked tensor from before the last backward pass
     opens_afresh: bool = True  # the steps that it opens use no graph of the step before
     deed: Event | None = None  # what it last did to gradients or weights
     site: Site | None = None

@@ -44,7 +44,7 @@ class Carried:
     """A tracked tensor from before the last backward pass. To hold it would keep its graph."""
 
     value: Tensor | None
-    made: ref[Tensor] | None
+    reference: ref[Tensor]
 
 
 @dataclass(slots=True, eq=False)
@@ -82,12 +82,13 @@ class Tape:
         self.leaves = leaves
         self.copies_weights = False
         self.is_probed = False  # a probe asks what-ifs of it, so it holds what it needs at any size
-        self.has_odd_pairing = False  # of a loss's operands, which no step that was analysed had
+        self.is_odd = False  # a call took operands such as its spot never had while analysed
         self.scale: Tensor | None = None  # a GradScaler's latest factor
         # It changes its statistics unseen, so they are followed even while it is only taped.
         self.on_batch_norm: Callable[[Any, Any], None] = lambda args, kwargs: None
         self.terms: list[tuple[Spot, Tensor]] = []  # of the loss that is being made
         self._written: dict[int, Saved] = {}  # by storage
+        self._has_carried = False
         self.earlier: deque[Stretch] = deque(maxlen=_PASSES)
         self._begin_stretch()
 
@@ -106,6 +107,9 @@ class Tape:
             result = [self._weak_result(each) for each in tensors_in(result)]
             self.notes.append((spot, visit, begun[0], begun[1], result, begun[2]))
             return len(self.notes) > self.most_notes
+        if self._has_carried:
+            self._has_carried = False
+            self.is_odd |= spot.is_tracked and not spot.carries
         if spot.term is not None:  # a running total may be written into it
             with internals.unobserved(), internals.without_dispatch_modes():
                 self.terms.append((spot, result.detach().clone()))
@@ -135,6 +139,10 @@ class Tape:
                 item = self._nested(item)
             found.append(item)
         return found
+
+    def made_among(self, items: Any) -> list[Any]:
+        """A weak reference to each plain tensor, by which a replay can find its copy to name it."""
+        return [ref(item) if type(item) is Tensor else None for item in items]
 
     def before_update(self, weights: list[Tensor]) -> None:
         """An optimizer is about to move these. One flat copy serves them all."""
@@ -188,7 +196,7 @@ class Tape:
 
     def clear(self) -> None:
         self.earlier.clear()
-        self.has_odd_pairing, self.scale = False, None
+        self.is_odd, self.scale = False, None
         self._begin_stretch()
 
     def keep_only(
@@ -242,12 +250,11 @@ class Tape:
         return tensor
 
     def _carried(self, tensor: Tensor) -> Carried:
-        makers = (stretch.made.get(id(tensor)) for stretch in self.earlier)
-        made = next((each for each in makers if each is not None and each() is tensor), None)
+        self._has_carried = True
         if type(tensor) is not Tensor or (size_of(tensor) > _CARRIED and not self.is_probed):
-            return Carried(None, made)
+            return Carried(None, ref(tensor))
         with internals.without_dispatch_modes():
-            return Carried(tensor.detach(), made)
+            return Carried(tensor.detach(), ref(tensor))
 
     def _count(self, size: int) -> None:
         self.current.size += size
@@ -270,7 +277,7 @@ class Tape:
                 ):
                     self.before_write(target)
         if spot.pairings is not None and pairing_of(args) not in spot.pairings:
-            self.has_odd_pairing = True
+            self.is_odd = True
         if spot.constant is not None:
             spot.take_constant(args)
         if op.name == "batch_norm":

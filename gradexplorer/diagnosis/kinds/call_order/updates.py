@@ -31,7 +31,8 @@ def idle_steps(audit: Audit) -> Iterator[Fault]:
                 continue
         wiped = next((a for a in entry.having("cleared") if a.wiped), None)
         source, clear = (wiped.wiped, wiped.changed_by) if wiped else (None, None)
-        later = audit.first_after(event, lambda e: e.kind == "backward")
+        near = (p for p in audit.evidence.passes if p.step.index <= entry.step.index + 1)
+        later = next((p.backward.event for p in near if p.time > event.time), None)
         # `step(); backward()` in a loop also has its gradients cleared, but has a forward between.
         if mistaken := _reaches_others(audit, entry, leaves):
             yield mistaken

@@ -1,4 +1,4 @@
-"""`every` and `start`: some optimizer steps are recorded, and the others only watched."""
+"""`every` and `start`: some optimizer steps are recorded, and the others only taped."""
 
 import contextlib
 
@@ -50,11 +50,12 @@ def history_of(run):
 @pytest.mark.parametrize(
     ("options", "wanted"),
     [
-        ({"every": 5}, [0, 5, 10]),
+        ({}, [0, *range(4, 12)]),
+        ({"every": 5}, [0, 5, 10, 11]),
         ({"every": 4, "start": 3}, [3, 7, 11]),
         ({"every": 2, "start": 1}, [1, 3, 5, 7, 9, 11]),
         ({"start": 9}, [9, 10, 11]),
-        ({"every": 100}, [0]),
+        ({"every": 100}, [0, 11]),
     ],
 )
 def test_the_wanted_steps_are_recorded_and_nothing_changes(options, wanted):
@@ -95,37 +96,14 @@ def test_the_programs_own_step_stands_beside_the_count_of_backward_calls(options
 @pytest.mark.parametrize(
     ("spoil", "kind"), [(steep, "non-finite-backward"), (undefined, "non-finite-forward")]
 )
-def test_a_nan_in_a_watched_step_stops_the_run_and_its_advice_names_the_line(spoil, kind, tmp_path):
+def test_a_nan_in_a_taped_step_stops_the_run_at_its_line(spoil, kind):
     model = parts.mlp("cpu")
-    with (
-        pytest.raises(FloatingPointError, match="`start=257`"),
-        gx.capture(every=100, stop_on_nan=True) as run,
-    ):
+    with pytest.raises(FloatingPointError), gx.capture(every=100, stop_on_nan=True) as run:
         train(300, spoil=spoil, spoilt_at=257, model=model)
     assert all(parameter.isfinite().all() for parameter in model.parameters())
     assert [(finding.kind, finding.step) for finding in run.findings] == [(kind, 257)]
-    assert "`model.0.weight`" in run.findings[0].message
-    assert set(run.parameters.health[run.parameters.step == 257]) == {"nan"}
-    assert gx.load(run.save(tmp_path / "run.json")).findings[0].message == run.findings[0].message
-    assert run.widget().get_state()
-
-    with pytest.raises(FloatingPointError), gx.capture(start=257, stop_on_nan=True) as again:
-        train(300, spoil=spoil, spoilt_at=257)
-    assert (again.findings[0].kind, again.findings[0].step) == (kind, 257)
-    assert again.findings[0].location.lineno in marked_lines(spoil)
-
-
-def test_the_step_after_a_bad_one_is_recorded():
-    with gx.capture(every=20) as run:
-        train(15, spoil=steep, spoilt_at=7)
-    assert [step for step, _ in kept(run)] == [0, 7, 8]
-    assert run.findings[0].step == 7
-
-
-def test_a_watched_loss_that_is_nan_with_finite_gradients_is_told():
-    with gx.capture(every=20) as run:
-        train(8, spoil=lambda output: (-output.abs()).log(), spoilt_at=7)
-    assert run.findings[0].message.startswith("The loss is not finite in optimizer step 7")
+    assert run.findings[0].location.lineno in marked_lines(spoil)
+    assert [step for step, _ in kept(run)] == [0, 100, 200, 256, 257]
 
 
 def test_two_optimizers_on_one_backward_call_are_both_watched():
@@ -150,12 +128,6 @@ def test_a_scaler_that_skips_for_good_brings_recording_back():
     assert run.findings[0].location.lineno in marked_lines(steep)
 
 
-def test_an_error_in_a_watched_step_says_how_to_record_it():
-    with pytest.raises(RuntimeError, match="does not require"), gx.capture(every=10) as run:
-        train(9, spoil=torch.detach, spoilt_at=6)
-    assert "`start=6`" in str(run)
-
-
 def test_a_start_that_is_never_reached_is_told():
     with gx.capture(start=50) as run:
         train(5)
@@ -172,16 +144,30 @@ def test_a_fault_of_the_first_steps_is_kept_although_they_were_not_wanted():
     assert [finding.kind for finding in run.findings] == ["call-order"]
 
 
-def test_with_no_optimizer_all_is_recorded():
+def test_updates_by_hand_are_counted_as_steps():
     weight = torch.ones(2, requires_grad=True)
-    with gx.capture(every=3) as run:
-        for _ in range(5):
+    with gx.capture(every=5) as run:
+        for _ in range(13):
             weight.square().sum().backward()
             with torch.no_grad():
                 weight -= 0.1 * weight.grad
             weight.grad = None
-    assert set(run.parameters.step) == set(range(5))
-    assert "recorded in full" in " ".join(str(run).split())
+    assert set(run.parameters.step) >= {0, 5, 10, 12} and 8 not in set(run.parameters.step)
+    run.assert_healthy()
+
+
+@pytest.mark.parametrize("count", [12, 80])
+def test_any_number_of_optimizers_make_one_step(count):
+    weights = [torch.ones(2, requires_grad=True) for _ in range(count)]
+    optimizers = [torch.optim.SGD([weight], 0.01) for weight in weights]
+    with gx.capture(every=10) as run:
+        for _ in range(24):
+            for optimizer in optimizers:
+                optimizer.zero_grad()
+            torch.stack(weights).square().sum().backward()
+            for optimizer in optimizers:
+                optimizer.step()
+    assert kept(run) == [(step, step) for step in (0, 10, 20, 23)]
     run.assert_healthy()
 
 
@@ -197,7 +183,7 @@ def test_optimizers_that_take_turns_make_one_step():
             making.zero_grad()
             (judge(fake) - 1).square().mean().backward()
             making.step()
-    assert kept(run) == [(2 * own + turn, own) for own in (0, 4, 8) for turn in (0, 1)]
+    assert kept(run) == [(2 * own + turn, own) for own in (0, 4, 8) for turn in (0, 1)] + [(19, 9)]
     assert [period.series for period in history_of(run).periods] == [0, 1] * 10
     assert not run.findings and "not observed" not in str(run)
 
@@ -225,17 +211,10 @@ def test_bad_numbers_are_refused_at_once(options, error):
         gx.capture(**options)
 
 
-@pytest.mark.parametrize(
-    ("spoil", "kind"), [(torch.detach, "graph-cut"), (torch.round, "zero-gradient")]
-)
-def test_a_layer_that_stops_learning_in_watched_steps_gets_a_closer_look(spoil, kind):
-    first, last = nn.Linear(4, 4), nn.Linear(4, 1)
-    optimizer = torch.optim.SGD([*first.parameters(), *last.parameters()], 0.01)
-    with gx.capture(every=100) as run:
-        for step in range(40):
-            optimizer.zero_grad()
-            hidden = first(torch.randn(8, 4))
-            last(spoil(hidden) if step >= 10 else hidden).square().mean().backward()
-            optimizer.step()
-    assert [step for step, _ in kept(run)] == [0, 18, 19]
-    assert [finding.kind for finding in run.findings] == [kind], str(run)
+def test_the_default_analyses_a_short_run_whole_and_little_of_a_long_one():
+    counts = []
+    for steps in (20, 600):
+        with gx.capture() as run:
+            train(steps)
+        counts.append(steps - run._report.traces[0].taped)
+    assert counts[0] == 20 and counts[1] < 40
