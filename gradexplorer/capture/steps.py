@@ -133,10 +133,10 @@ class StepLog:
         self.trace.taped += 1
         self._follows_taped = True
         self._retention.skip()
-        self.history.add_taped(step, series)
-        self.chains.add_taped(step, accumulates, used, self.time)
         if step.optimizer_step is not None:
             self.number_steps(step.optimizer_step)
+        self.history.add_taped(step, series)
+        self.chains.add_taped(step, accumulates, used, self.time)
         self._closed()
 
     def add_borrowed(self, events: list[Event]) -> None:

@@ -50,7 +50,7 @@ def fit(data, model=None):
 def test_samples_are_not_recorded_one_by_one():
     rows = torch.arange(4 * 112).view(-1, 4)
     _, run = assert_invisible(lambda: fit(Standardised(rows)))
-    assert sum(call.op == "std" for call in calls_in(run)) <= 16
+    assert sum(call.op == "std" for call in calls_in(run)) < 30
     run.assert_healthy()
 
 

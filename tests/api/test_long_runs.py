@@ -50,7 +50,7 @@ def test_what_is_held_does_not_grow_with_the_steps():
             train(count)
             return records_alive()
 
-    assert held_after(960) <= 1.1 * held_after(96)
+    assert held_after(4200) <= 1.1 * held_after(1100)
 
 
 def test_nan_is_traced_through_a_data_loader():

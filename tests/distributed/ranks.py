@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import gradexplorer as gx
 
-STEPS, FAULTY_STEP = 3, 1
+STEPS, FAULTY_STEP, LATE_STEP = 3, 1, 9
 
 
 class Net(nn.Module):
@@ -51,6 +51,7 @@ WRAPPERS = {
 }
 if not hasattr(torch.cpu.Stream, "record_event"):  # older torch has FSDP2 for accelerators only
     del WRAPPERS["fsdp"]
+LATE = {"late-forward": -1.0, "late-backward": 0.0}
 SCENARIOS = ["healthy", "accumulating", "non-finite-forward", "non-finite-backward", "unused"]
 
 
@@ -75,6 +76,9 @@ def train(wrap, scenario, steps):
             with without_syncing(model):
                 model(torch.randn(6, 4), fault).square().mean().backward()
         loss = model(torch.randn(6, 4), fault).square().mean()
+        if scenario.startswith("late"):  # in the numbers alone, so that no new line runs
+            is_now = (dist.get_rank(), step) == (1, LATE_STEP)
+            loss = (loss * torch.tensor(LATE[scenario] if is_now else 1.0)).sqrt()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
@@ -105,6 +109,11 @@ def main():
         sampled, run = outcome(gx.capture(every=3), wrap, "accumulating", 8)
         run.save(f"{wrapper}.sampled.json")
         torch.save([plain, sampled], f"{wrapper}.sampled.{dist.get_rank()}.pt")
+        for scenario in LATE if wrapper != "fsdp" else ():
+            plain, _ = outcome(contextlib.nullcontext(), wrap, scenario, 12)
+            taped, run = outcome(gx.capture(every=100), wrap, scenario, 12)
+            run.save(f"{wrapper}.{scenario}.json")
+            torch.save([plain, taped], f"{wrapper}.{scenario}.{dist.get_rank()}.pt")
     dist.barrier()
     dist.destroy_process_group()
 

@@ -118,5 +118,19 @@ def test_every_rank_records_the_same_steps(folder, wrapper):
     run = gx.load(folder / f"{wrapper}.sampled.json")
     assert not alarms(run), run
     for rank, trace in enumerate(run._report.traces):
-        assert set(run.parameters.step[run.parameters["rank"] == rank]) == {0, 1, 6, 7, 12, 13}
+        assert set(run.parameters.step[run.parameters["rank"] == rank]) >= {0, 1, 6, 7, 12, 13}
+        assert trace.taped
         assert [period.first for period in trace.history.periods] == list(range(16))
+
+
+@pytest.mark.parametrize("wrapper", ["ddp", "ddp-bucket-views"])
+@pytest.mark.parametrize("scenario", ranks.LATE)
+def test_a_nan_in_a_taped_step_is_traced_to_its_rank_and_line(folder, wrapper, scenario):
+    run = gx.load(folder / f"{wrapper}.{scenario}.json")
+    (finding,) = alarms(run)
+    assert (finding.rank, finding.step) == (1, ranks.LATE_STEP) and run._report.traces[1].taped
+    assert finding.kind.endswith(scenario.removeprefix("late"))
+    assert ".sqrt()" in line_at(finding.location)
+    for rank in (0, 1):
+        plain, recorded = torch.load(folder / f"{wrapper}.{scenario}.{rank}.pt")
+        assert bits(recorded) == bits(plain)

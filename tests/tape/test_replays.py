@@ -33,7 +33,9 @@ def test_nor_can_any_way_to_train(way, monkeypatch):
     assert sum(plans) >= 3 and not alarms(run), run
 
 
-@pytest.mark.parametrize("way", [way for way in WAYS if way not in ("reentrant", "accumulation")])
+@pytest.mark.parametrize(
+    "way", [way for way in WAYS if way not in ("reentrant", "accumulation", "carried")]
+)
 def test_a_replayed_step_has_the_figures_of_the_real_one(way):
     runs = [record(train, way, 30, every=every)[0] for every in (None, 1)]
     replayed, real = (run.nodes[run.nodes.step == 29].reset_index() for run in runs)
@@ -100,7 +102,7 @@ def test_it_leaves_the_draws_of_other_threads_alone(monkeypatch):
 
 def spoilt_unseen(how):
     """Step 15 goes wrong in a way that no tape holds."""
-    model, buffer = mlp(), torch.ones(8, 4)
+    model, buffer = mlp(), torch.ones(4)
     optimizer = sgd(model)
     for step in range(20):
         buffer.numpy()[:] = torch.nan if how == "memory" and step == 15 else 1

@@ -67,7 +67,7 @@ def test_the_wanted_steps_are_recorded_and_nothing_changes(options, wanted):
     assert bits(sampled) == bits(plain)
     assert kept(run) == [(step, step) for step in wanted]
     assert not run.findings
-    assert "12 steps" in str(run)
+    assert "of 12 steps" in run.checks.set_index("check").detail["recording"]
 
 
 @pytest.mark.parametrize("fused", [None, True])

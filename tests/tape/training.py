@@ -20,6 +20,7 @@ WAYS = (
     "by data",
     "loader",
     "carried",
+    "filled",
     "clipped",
 )
 FAULTS = "nan", "steep", "error", "zero", "cut", "frozen"
@@ -41,6 +42,10 @@ class Net(nn.Module):
             hidden = self.body(x)
         if self.way == "carried":
             self.state = hidden = hidden + 0.5 * self.state.detach()
+        if self.way == "filled":
+            rows, hidden = hidden, torch.zeros(16, 8)
+            hidden[:8] = rows[:8]
+            hidden[8:].copy_(rows[8:])
         if fault == "cut":
             hidden = hidden.detach()  # cut
         size = torch.tensor({"nan": -1.0, "steep": 0.0}.get(fault, 1.0))

@@ -24,7 +24,7 @@ from gradexplorer.capture.tape.tape import pairing_of, size_of
 from gradexplorer.capture.torch_api import frame_names, internals
 from gradexplorer.capture.torch_api.own_draws import is_seeded
 from gradexplorer.model.dataflow import time_of
-from gradexplorer.model.trace import Backward, LossTerm, Value, scalar_of
+from gradexplorer.model.trace import Backward, Event, LossTerm, Value, scalar_of
 
 _REPEATS, _CALM_CALLS = 3, 32  # after so many turns and calls, a calm loop is only skimmed
 _MOST_SCALARS = 4096
@@ -48,6 +48,7 @@ class Lessons:
         self._openers: dict[bool, Spot] = {}
         self._false_openers: set[Spot] = set()
         self._scalars: dict[Value, Spot] = {}  # tracked ones, since the last backward pass
+        self._deeds: dict[Spot, dict[Event, None]] = {}  # likewise
         self._last_backward = 0
         # Spots in a loader, and the results of those that are left off the tape.
         self._left_off, self._needed = set[Spot](), set[Spot]()
@@ -87,7 +88,8 @@ class Lessons:
         if (event := log.touched) is not None:
             log.touched = None
             if event.kind in _DEEDS:
-                spot.deed, spot.weight = event, max(spot.weight, WEIGHTY)
+                spot.deed, spot.weight = spot.deed or event, max(spot.weight, WEIGHTY)
+                self._deeds.setdefault(spot, {})[event] = None
             if event.kind in ("clip", "update"):
                 self.step_goes_on()
         if not spot.housekeeping and spot.op.handling in _PLAIN_WORK:
@@ -129,7 +131,9 @@ class Lessons:
             spot.carries |= value.node is not None and time_of(value) <= log.last_backward
         if made and made[0].shape in ((), (1,)) and len(self._scalars) < _MOST_SCALARS:
             self._scalars.setdefault(made[0], spot)
-        may_open = spot.is_tracked and log.is_finished and True not in self._openers
+        may_open = (
+            (spot.is_tracked or spot.in_function) and log.is_finished and True not in self._openers
+        )
         if may_open and spot not in self._false_openers:
             operands = tensors_in([*args, *kwargs.values()])
             self._openers.setdefault(any(t.requires_grad and t.is_leaf for t in operands), spot)
@@ -157,7 +161,7 @@ class Lessons:
             spot.take_constant(args)
         if is_plain and not op.traits.isdisjoint(("loss", "subtracts")) and spot.grad:
             spot.pairings = set()
-        spot.is_light = spot.is_taped and op.handling != "backward"
+        spot.is_light = spot.is_taped and op.handling != "backward" and not spot.in_function
 
     def _choose_notes(self, spot: Spot, args: Any, kwargs: Any, result: Any) -> None:
         """How little will do to tape it, by what its calls have been like so far."""
@@ -207,6 +211,7 @@ class Lessons:
             self._learn_term(term)
         self._last_backward = backward.event.time
         self._clean.clear()
+        self._sum_up_deeds()
         self._openers.clear()
         self._scalars.clear()
 
@@ -221,7 +226,18 @@ class Lessons:
     def forget_step(self) -> None:
         self._openers.clear()
         self._scalars.clear()
+        self._sum_up_deeds()
         self.start_over()
+
+    def _sum_up_deeds(self) -> None:
+        """A loop over the weights may have made an event for each."""
+        for spot, events in self._deeds.items():
+            last = next(reversed(events))
+            leaves = [leaf for each in events for leaf in (*each.leaves, *each.missing)]
+            spot.deed = Event(
+                last.kind, 0, last.site, list(dict.fromkeys(leaves)), limit=last.limit
+            )
+        self._deeds.clear()
 
     def _weigh(self, spot: Spot, visit: Visit, args: Any, kwargs: Any, result: Any) -> None:
         targets = written_by(spot.op, args, kwargs)

@@ -16,7 +16,9 @@ _UNSEEN = "from_numpy", "Tensor", "nn.Parameter", "Variable"
 
 def any_in(step: Step, spots: list[Spot], leaves: Leaves) -> bool:
     """The program's own code shaped its gradients, or part of its work was out of sight."""
-    if any(s.op.handling == "hook" or (s.is_tracked and not s.is_taped) for s in spots):
+    if any(
+        s.op.handling == "hook" or s.in_function or (s.is_tracked and not s.is_taped) for s in spots
+    ):
         return True
     # No torch call takes a tensor back from NumPy, or wraps it in a new leaf.
     if any(call.inputs and call.op in _UNSEEN and _is_cut(call) for call in step.calls):

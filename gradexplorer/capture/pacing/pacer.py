@@ -93,7 +93,7 @@ class Pacer:
         if gate.state == "taping":
             self._while_taping(spot, is_new, args, kwargs)
         elif gate.state == "skimming":
-            self._wake(0, tensors_in([*args, *kwargs.values()]) if is_new else [])
+            self._wake(0, self._may_be_needed(args, kwargs) if is_new else [])
         elif self.lessons.is_routine(spot, spots.visit, is_new):
             self._pause("skimming")
         elif spot.weight == OPENING and self._log.is_finished and not is_new:
@@ -145,7 +145,7 @@ class Pacer:
             self._tape.next_pass()
             self.alert = OPENING
             if steps := self._lookout.judge(taped):
-                self.agenda.look(index, steps)
+                self.agenda.look(index, steps, is_needed=steps >= FIRST_STEPS)
                 if not self._wake(2, may_wait=True):
                     self._leave_unexplained(taped.step)
             else:
@@ -223,6 +223,12 @@ class Pacer:
                 )
                 and not schedule.wants(number)
             )
+
+    def _may_be_needed(self, args: Any, kwargs: Any) -> list[Tensor]:
+        """By new code after a calm loop: its operands, and what the model gave last."""
+        results = (note[4] for note in reversed(self._tape.notes) if note[1].parent is not None)
+        last = next(results, None)
+        return tensors_in([*args, *kwargs.values(), last() if callable(last) else last])
 
     def _say_unseen(self, number: int) -> None:
         self._gaps.missed(

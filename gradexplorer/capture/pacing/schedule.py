@@ -82,10 +82,10 @@ class Agenda:
         """Of the optimizer step that this step works towards. With no optimizer, its own."""
         return self.rounds.count if self.rounds.has_begun else index
 
-    def look(self, index: int, steps: int = 0) -> None:
+    def look(self, index: int, steps: int = 0, is_needed: bool = False) -> None:
         """Analyse from this step on. Where the user chose the steps, no more than a rule needs."""
         is_free = self.schedule.every is None and (self.has_started or not self.schedule.start)
-        steps = max(steps if is_free else 0, _ROUNDS)
+        steps = max(steps if is_free or is_needed else 0, _ROUNDS)
         rounds = _FIRST_ROUNDS if steps >= FIRST_STEPS else _ROUNDS
         self._until_step = max(self._until_step, index + steps)
         self._until_round = max(self._until_round, self.rounds.count + rounds)

@@ -143,9 +143,9 @@ class Stack:
             return running[1]
         code = self.describe(frame)
         name = code.code.co_qualname.rpartition("<locals>.")[2]
-        scope = Scope(
-            parent, "function", name, site=site, bypasses_backward=code.is_function_forward
-        )
+        # A replay has only stills of frames, and runs a Function's work without its `apply`.
+        bypasses = code.is_function_forward and isinstance(frame, FrameType)
+        scope = Scope(parent, "function", name, site=site, bypasses_backward=bypasses)
         self._inside[parent] = id(frame.f_code), scope
         return scope
 

@@ -22,6 +22,7 @@ class Chains:
         self._used: set[Leaf] = set()
         self._fed: dict[Leaf, Link | None] = {}
         self._feeding: dict[Leaf, set[Site | None]] = {}  # the lines that have led to its updates
+        self._by_hand: dict[Site | None, set[Leaf]] = {}  # the leaves that each line has updated
         self._overflowed = False
 
     def add(self, step: Step) -> None:
@@ -75,15 +76,13 @@ class Chains:
             elif event.kind == "assign":
                 self._fed.update({x: None for x in event.leaves if self._fed.get(x) != "finite"})
             elif event.kind == "clear":
-                # A taped step has the event of an earlier one, in which others may have held none.
-                leaves = (
-                    event.leaves if passes or not event.missing else event.leaves + event.missing
-                )
+                leaves = event.leaves
                 if self._fed:
                     self._fed.update({leaf: "moved" for leaf in leaves if leaf in self._fed})
                 cleared.update(leaves)
             elif event.kind in ("step", "update") and not self._overflowed:
                 updates.append((event, self._applied(event, index, is_frozen)))
+        self._note_passed_over([event for event, _ in updates if not event.optimizer], index)
         self._end_of_update(updates)
         self._objectives.cleared(cleared)
 
@@ -120,6 +119,18 @@ class Chains:
         self._used.difference_update(leaves)
         return moved
 
+    def _note_passed_over(self, by_hand: list[Event], index: int) -> None:
+        """A line that updates by hand may skip a leaf with no gradient, as an optimizer does."""
+        for site in {event.site for event in by_hand}:
+            known = self._by_hand.setdefault(site, set())
+            known.update(
+                x for event in by_hand if event.site is site for x in event.leaves if x.chain.whole
+            )
+            for leaf in (known & self._used) - self._fed.keys():
+                if leaf.trainable and leaf.chain.updated != index:
+                    leaf.chain.count("reached", index)
+                    self._used.remove(leaf)
+
     def _end_of_update(self, updates: list[tuple[Event, list[Leaf]]]) -> None:
         """Optimizers that step on the same gradients make one update together."""
         if moved := {leaf: event.optimizer for event, leaves in updates for leaf in leaves}:
@@ -130,6 +141,7 @@ class Chains:
     def _forget_spent(self, step: Step) -> None:
         if len(self._used) + len(self._fed) + len(self._feeding) > 3 * len(step.leaves) + _SLACK:
             self._used &= step.leaves.keys()
+            self._by_hand = {site: own & step.leaves.keys() for site, own in self._by_hand.items()}
             self._fed = _only(self._fed, step.leaves)
             self._feeding = _only(self._feeding, step.leaves)
 

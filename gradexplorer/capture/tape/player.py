@@ -131,8 +131,9 @@ class Player:
             else:
                 data = data.clone()
             data = data.to(slot.device or data.device)
-            tracks = slot.real is not None and self._flags.get(
-                id(slot.real), slot.real.requires_grad
+            real = slot.real
+            tracks = real is not None and self._flags.get(
+                id(real), real.requires_grad and real.is_leaf
             )
             if isinstance(slot.real, nn.Parameter):
                 return nn.Parameter(data, tracks)

@@ -175,11 +175,16 @@ class Script:
         outputs = [self._output(x, spot, operands) for x in results if isinstance(x, Tensor | ref)]
         if inputs and not op.traits.isdisjoint(VIEWS) and op.handling != "get-grad":
             self._bases.update(dict.fromkeys(outputs, self._base(inputs[0])))
-        return Entry(note, self._position, args, kwargs, inputs, outputs, list(_slots_in(changed)))
+        targets = list(_slots_in(changed))
+        for target in targets if spot.is_tracked else ():  # which have a graph from here on
+            if target.real is not None:
+                self._made[id(target.real)] = target, self._position
+        return Entry(note, self._position, args, kwargs, inputs, outputs, targets)
 
     def _source_of(self, item: Tensor | ref[Tensor] | Carried, user: Spot) -> Slot:
         if isinstance(item, Carried):
-            maker, position = self._made.get(id(item.reference), (None, 0))
+            known = self._made.get(id(item.reference)) or self._made.get(id(item.reference()))
+            maker, position = known or (None, 0)
             if maker and (user.is_tracked or item.value is None or position >= self._start):
                 return maker
             if user.is_tracked and not user.writes and self._position >= self._lends_from:
@@ -191,11 +196,8 @@ class Script:
             return self._came_in(tensor, self._position)
         if maker and (position >= min(self._start, self._stretch_start) or tensor is None):
             return maker
-        return (
-            Slot()
-            if tensor is None or not tensor.is_leaf
-            else self._came_in(tensor, self._position)
-        )
+        is_gone = tensor is None or (item is not tensor and not tensor.is_leaf)
+        return Slot() if is_gone or tensor is None else self._came_in(tensor, self._position)
 
     def _output(self, item: Tensor | ref[Tensor], spot: Spot, operands: dict[int, Slot]) -> Slot:
         tensor = item if isinstance(item, Tensor) else item()

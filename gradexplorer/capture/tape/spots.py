@@ -80,7 +80,7 @@ class Spot:
     constant: float | None = (
         None  # the number that it adds or multiplies by, if that seldom changes
     )
-    changes: int = 0  # of that
+    changes: int = 0  # of that, or of the flag that it sets
     pairings: set[object] | None = None  # for a loss, how its operands' shapes have met
     term: tuple[Site | None, str, float] | None = None  # of the loss: its line, name and factor
     carries: bool = False  # it has taken a tracked tensor from before the last backward pass

@@ -30,6 +30,7 @@ _HELD = 64 << 20  # bytes of data, beyond which the tape lets go of what it can
 _NOTES = 8192
 _PASSES = 3  # a step, the one before it, and one whose graph that may share, as in a GAN
 _THINNED_FROM = 64  # notes
+_SWITCHES = 2  # passes
 _FEW = 16  # elements: a longer list that starts with a number is data
 _PLAIN = frozenset({int, float, bool, str, type(None), Parameter, slice, torch.dtype, torch.Size})
 
@@ -41,7 +42,7 @@ Begun = tuple[Any, Any, Any]
 
 @dataclass(slots=True, eq=False)
 class Carried:
-    """A tracked tensor from before the last backward pass. To hold it would keep its graph."""
+    """A tracked tensor that this stretch did not make so. To hold it would keep its graph."""
 
     value: Tensor | None
     reference: ref[Tensor]
@@ -110,6 +111,7 @@ class Tape:
         if self._has_carried:
             self._has_carried = False
             self.is_odd |= spot.is_tracked and not spot.carries
+            spot.carries = True
         if spot.term is not None:  # a running total may be written into it
             with internals.unobserved(), internals.without_dispatch_modes():
                 self.terms.append((spot, result.detach().clone()))
@@ -217,6 +219,7 @@ class Tape:
         current = self.current = Stretch()
         self.notes, self._made = current.notes, current.made
         self.terms, self._written = [], {}
+        self._switched = set[Spot]()
         self.most_notes, self._most_bytes = _NOTES, _HELD
 
     def _named(self, items: dict[Any, Any]) -> dict[Any, Any]:
@@ -289,9 +292,18 @@ class Tape:
             remark = own_draws.state_of(kwargs.get("generator"), spot.device)
         elif op.handling == "switch":
             remark = args[0].requires_grad  # so that a replay can start before it
+            self._note_switch(spot, args, kwargs)
         if spot.is_light:
             return args, kwargs, remark
         return self.weakly(args), kwargs and self._named(kwargs), remark
+
+    def _note_switch(self, spot: Spot, args: Any, kwargs: Any) -> None:
+        """The first few times that a line freezes or thaws a weight are worth a look."""
+        wanted = args[1] if len(args) > 1 else kwargs.get("requires_grad", True)
+        if wanted != args[0].requires_grad and self.leaves.find(args[0]) is not None:
+            self.is_odd |= spot.changes < _SWITCHES
+            spot.changes += spot not in self._switched
+            self._switched.add(spot)
 
 
 def pairing_of(args: Any) -> object:
@@ -302,7 +314,11 @@ def pairing_of(args: Any) -> object:
 
 def size_of(tensor: Tensor) -> int:
     is_dense = tensor.layout is torch.strided and not tensor.is_nested
-    return tensor.nbytes if is_dense and type(tensor) is Tensor else 0
+    return (
+        tensor.nbytes
+        if is_dense and type(tensor) is Tensor and not internals.has_symbolic_shape(tensor)
+        else 0
+    )
 
 
 def _is_same_memory(tensor: Tensor, other: Any) -> bool:

@@ -148,6 +148,8 @@ def is_readable(tensor: Tensor) -> bool:
     """Whether it is an ordinary tensor whose memory is there. FSDP frees that of its own."""
     if type(tensor) not in (Tensor, nn.Parameter) or tensor.is_nested or is_batched(tensor):
         return False
+    if has_symbolic_shape(tensor):
+        return False
     if tensor.layout is not torch.strided or not tensor.numel():
         return True
     return tensor.data_ptr() != tensor.storage_offset() * tensor.element_size()
