@@ -1,27 +1,19 @@
-"""Times whole training runs against plain ones, on one thread.
+"""Times whole training runs under `gx.capture()` with its defaults, against plain ones.
 
-    python benchmarks/whole_runs.py [script | WORKLOAD]...
-
-`script` is an ordinary program, recorded in full: per-sample transforms, training and validation.
-A workload is trained for 100 AdamW steps under `every=100`. Plain and recorded runs take turns, and
-the ratio is the median of those within a round.
+    python benchmarks/whole_runs.py [PROGRAM...]
 """
 
-import contextlib
-import statistics
 import sys
-import time
+from functools import partial
 
 import torch
 import torch.nn.functional as F
+from racing import Bare, prepare, ratios
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 from workloads import WORKLOADS
 
 import gradexplorer as gx
-
-STEPS = 100
-ROUNDS = {"script": 7, "mlp": 15, "resnet": 3, "gpt2": 3}
 
 
 class Digits(Dataset):
@@ -57,44 +49,62 @@ def script():
             sum((model(images).argmax(1) == labels).sum().item() for images, labels in validation)
 
 
-def training_of(name):
-    step = WORKLOADS[name]()
-    # So low that the one batch is never learnt by heart, which would slow down on denormals.
-    optimizer = torch.optim.AdamW(step.model.parameters(), 1e-6)
+def by_hand():
+    """A lecture's character model, with no module and no optimizer."""
+    shapes = (27, 10), (30, 200), (200,), (200, 27)
+    table, hidden, bias, out = weights = [torch.randn(s).mul(0.1).requires_grad_() for s in shapes]
+    text = torch.randint(27, (5000, 3))
+    for _ in range(2000):
+        batch = text[torch.randint(len(text), (32,))]
+        scores = torch.tanh(table[batch].view(-1, 30) @ hidden + bias) @ out
+        for weight in weights:
+            weight.grad = None
+        F.cross_entropy(scores, batch[:, -1]).backward()
+        for weight in weights:
+            weight.data += -0.1 * weight.grad
 
-    def train():
-        for _ in range(STEPS):
+
+def rollout():
+    """A policy gradient, with 100 tiny forward passes under no_grad for each update."""
+    policy = nn.Sequential(nn.Linear(4, 64), nn.Tanh(), nn.Linear(64, 2))
+    optimizer = torch.optim.Adam(policy.parameters(), 1e-2)
+    for _ in range(100):
+        states, actions = torch.randn(100, 4), []
+        for state in states:
+            with torch.no_grad():
+                choice = torch.distributions.Categorical(logits=policy(state))
+                actions.append(choice.sample().item())
+        taken = torch.tensor(actions)
+        reward = (taken == (states[:, 0] > 0)).float() - 0.5
+        optimizer.zero_grad()
+        (F.cross_entropy(policy(states), taken, reduction="none") * reward).mean().backward()
+        optimizer.step()
+
+
+def training_of(name, steps):
+    step = WORKLOADS[name]()
+    optimizer = torch.optim.AdamW(step.model.parameters(), 1e-4)
+
+    def train(count):
+        for _ in range(count):
             step()
             optimizer.step()
 
-    return train
+    train(1)
+    return partial(train, steps)
 
 
-def seconds(program, block):
-    torch.manual_seed(0)
-    start = time.process_time()
-    with block:
-        program()
-    return time.process_time() - start
-
-
-def report(name):
-    program, options = (script, {}) if name == "script" else (training_of(name), {"every": STEPS})
-    if name in ("script", "mlp"):  # in the others, warming up is lost in the noise
-        seconds(program, gx.capture(**options))
-    pairs = [
-        (seconds(program, contextlib.nullcontext()), seconds(program, gx.capture(**options)))
-        for _ in range(ROUNDS[name])
-    ]
-    ratios = sorted(recorded / plain for plain, recorded in pairs)
-    print(
-        f"{name}: plain {statistics.median(plain for plain, _ in pairs):.2f} s, recorded "
-        f"{statistics.median(ratios):.2f} × plain ({ratios[0]:.2f} to {ratios[-1]:.2f})",
-        flush=True,
-    )
-
+PROGRAMS = {
+    "resnet": partial(training_of, "resnet", 200),
+    "gpt2": partial(training_of, "gpt2", 200),
+    "mlp": partial(training_of, "mlp", 1000),
+    "script": lambda: script,
+    "by_hand": lambda: by_hand,
+    "rollout": lambda: rollout,
+}
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    for program in sys.argv[1:] or ROUNDS:
-        report(program)
+    prepare()
+    for name in sys.argv[1:] or PROGRAMS:
+        recorded, bare = ratios(PROGRAMS[name](), gx.capture, Bare)
+        print(f"{name}: {recorded:.2f} × plain; a bare function mode, {bare:.2f}", flush=True)

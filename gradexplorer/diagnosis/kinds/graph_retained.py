@@ -63,7 +63,7 @@ RULE = Rule(
     """,
     blind_spots=(
         "Tensors that are kept from an evaluation without `no_grad`, if no training follows.",
-        "Under `every=`, tensors from the steps that were only watched.",
+        "Tensors other than the loss that a program only begins to keep in steps that are taped.",
         "Torch does not see a tensor being put into a list. That line is looked up in the source, "
         "and the finding falls back on the line that made the tensor.",
     ),

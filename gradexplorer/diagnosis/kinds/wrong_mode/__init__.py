@@ -168,7 +168,7 @@ RULE = Rule(
               model.eval()(torch.randn(8, 4))
     """,
     blind_spots=(
-        "A score that is computed outside torch, and an evaluation in steps that are only watched.",
+        "A score that is computed outside torch.",
         "A model that is trained in eval mode and has dropout but no batch normalisation.",
         "Torch does not see `.eval()`. Its line is looked up in the source, and the finding falls "
         "back on the line that ran the model.",
