@@ -1,6 +1,6 @@
 """Times someone's script, unedited, up to its 200th backward call.
 
-    python benchmarks/any_script.py train.py [ARGUMENT...]
+python benchmarks/any_script.py train.py [ARGUMENT...]
 """
 
 import contextlib
@@ -31,7 +31,11 @@ def run(steps):
 
     torch.Tensor.backward = counted
     try:
-        with contextlib.suppress(Enough), open(os.devnull, "w") as sink, contextlib.redirect_stdout(sink):
+        with (
+            contextlib.suppress(Enough),
+            open(os.devnull, "w") as sink,
+            contextlib.redirect_stdout(sink),
+        ):
             runpy.run_path(sys.argv[0], run_name="__main__")
     finally:
         torch.Tensor.backward = backward

@@ -77,7 +77,7 @@ def main():
         plain = rises.pop("plain")
         ratios = ", ".join(f"{name} {rise / plain:.2f} ×" for name, rise in rises.items())
         print(f"{workload}: a plain step adds {plain:.0f} MB at its peak; {ratios}")
-    for steps in ("500", "5000"):
+    for steps in ("10000", "100000"):
         print(f"{steps} recorded steps add {in_fresh_process(long_loop, steps):.1f} MB")
 
 

@@ -1,6 +1,6 @@
 """Times whole training runs under `gx.capture()` with its defaults, against plain ones.
 
-    python benchmarks/whole_runs.py [PROGRAM...]
+python benchmarks/whole_runs.py [PROGRAM...]
 """
 
 import sys

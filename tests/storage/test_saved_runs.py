@@ -58,3 +58,14 @@ def test_a_record_of_every_version_still_opens(version, tmp_path):
     assert (gaps.loc[1, "health"], gaps.loc[1, "value_min"]) == ("inf", 0.0)
     assert "SqrtBackward0" in run.save(tmp_path / "picture.svg").read_text()
     assert "gap.sqrt()" in data_in_page(run.save(tmp_path / "report.html"))
+
+
+def test_a_watched_step_of_version_2_keeps_its_finding_and_its_figures(tmp_path):
+    old = gx.load(Path(__file__).with_name("version2_watched.json"))
+    for run in (old, gx.load(old.save(tmp_path / "run.json"))):
+        (finding,) = run.findings
+        assert (finding.step, str(finding.location)) == (5, "watched.py:11")
+        assert "`start=5`" in finding.help and "(step 5)" in str(run)
+        assert list(run.history.loss.isna()) == [False] * 5 + [True] * 3
+        assert set(run.nodes.step) == {0, 6}  # it had no graph to draw
+        assert "turns NaN" in data_in_page(run.save(tmp_path / "report.html"))
