@@ -40,7 +40,7 @@ class StepLog:
         """`complete` fills in what the open step lacks, just before it closes."""
         self.trace = trace
         self.time = 0
-        self.last_backward = self.last_tracked = 0
+        self.last_backward = 0
         self.in_closure = False  # of an optimizer's step
         self.step = Step(0)
         self.used: dict[Leaf, Value] = {}  # by the forward pass since the last backward
@@ -61,7 +61,6 @@ class StepLog:
 
     def forward_runs(self, site: Site | None, time: int) -> None:
         """A module was called or a tracked tensor made."""
-        self.last_tracked = time
         if self.is_finished and self._next_begins is None:
             self._next_begins = time
         if not self._in_forward:

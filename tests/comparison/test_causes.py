@@ -196,7 +196,7 @@ def test_the_cause_comes_before_the_exception_that_follows():
     assert "RuntimeError" in second.message
 
 
-def test_steps_that_were_not_kept_are_vouched_for_by_the_weights():
+def test_steps_that_were_not_kept_are_vouched_for_by_the_weights(monkeypatch):
     def late(model, step):
         model[0].bias.grad *= 50 if step == 9 else 1
 
@@ -204,6 +204,7 @@ def test_steps_that_were_not_kept_are_vouched_for_by_the_weights():
     gx.compare(before, train(steps=30, every=5)).assert_same()
     difference = only_difference(before, train(steps=30, every=5, after_backward=late))
     assert "in step 10" in difference.message and "`start=9`" in difference._help
+    monkeypatch.setattr("gradexplorer.capture.pacing.pacer.MOST_COPIED", 0)  # no last step
     with pytest.raises(AssertionError, match="no step in common"):
         gx.compare(train(steps=4, every=9, start=1), train(steps=3, every=9, start=2)).assert_same()
     assert "number of steps" in only_difference(train(), train(steps=3)).message

@@ -103,7 +103,7 @@ def test_runs_that_pass_end_within_the_tolerance_that_is_printed(seed, edit):
 
 def test_the_first_other_loss_is_quoted_as_it_was():
     (before, _, old), (after, _, new) = long_run(0, "", False), long_run(0, "labels", False)
-    assert f"step 12: it is {new[12]:.4g} where it was {old[12]:.4g}" in (
+    assert f"step 12 the loss is {new[12]:.4g} where it was {old[12]:.4g}" in (
         only_difference(before, after).message
     )
 

@@ -118,7 +118,7 @@ def test_every_rank_records_the_same_steps(folder, wrapper):
     run = gx.load(folder / f"{wrapper}.sampled.json")
     assert not alarms(run), run
     for rank, trace in enumerate(run._report.traces):
-        assert set(run.parameters.step[run.parameters["rank"] == rank]) >= {0, 1, 6, 7, 12, 13}
+        assert set(run.parameters.step[run.parameters["rank"] == rank]) >= {0, 6, 7, 12, 13}
         assert trace.taped
         assert [period.first for period in trace.history.periods] == list(range(16))
 

@@ -116,18 +116,18 @@ pytestmark = [
 
 
 def test_a_sampled_run_is_unchanged_and_counts_every_backward_call(train, tmp_path):
-    plain = train(tmp_path, epochs=3)
+    plain = train(tmp_path, epochs=7)
     with gx.capture(every=4) as run:
-        sampled = train(tmp_path, epochs=3)
+        sampled = train(tmp_path, epochs=7)
     assert bits(sampled) == bits(plain)
     assert not alarms(run), run
     rows = run.parameters[run.parameters.grad_norm > 0]
     assert set(zip(rows.step, rows.optimizer_step, strict=True)) >= {
-        (2 * own + half, own) for own in (0, 4, 8) for half in (0, 1)
+        (2 * own + half, own) for own in (16, 20) for half in (0, 1)
     }
-    assert run._report.traces[0].taped
+    assert run._report.traces[0].taped >= 14
     periods = run._report.traces[0].history.periods
-    assert [(period.first, period.loss > 0) for period in periods] == [(n, True) for n in range(18)]
+    assert [(period.first, period.loss > 0) for period in periods] == [(n, True) for n in range(42)]
 
 
 def test_a_healthy_run_is_unchanged_and_quiet(train, tmp_path):

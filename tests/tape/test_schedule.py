@@ -218,3 +218,15 @@ def test_the_default_analyses_a_short_run_whole_and_little_of_a_long_one():
             train(steps)
         counts.append(steps - run._report.traces[0].taped)
     assert counts[0] == 20 and counts[1] < 40
+
+
+def test_steps_are_taped_though_each_begins_straight_after_a_loaders_work():
+    model = parts.mlp("cpu")
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    data = torch.utils.data.TensorDataset(torch.randn(480, 4))
+    with gx.capture() as run:
+        for (batch,) in torch.utils.data.DataLoader(data, 8):
+            model(batch).square().mean().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+    assert run._report.traces[0].taped >= 30

@@ -207,21 +207,28 @@ class Lessons:
             opener.weight = OPENING
             calls = (node.call for node in backward.nodes if node.call is not None)
             opener.opens_afresh = all(call.time > self._last_backward for call in calls)
+        made = Counter(self._scalars.values())
         for term in backward.terms:
-            self._learn_term(term)
+            self._learn_term(term, made)
         self._last_backward = backward.event.time
         self._clean.clear()
         self._sum_up_deeds()
         self._openers.clear()
         self._scalars.clear()
 
-    def _learn_term(self, term: LossTerm) -> None:
-        """Its parts are copied as they are made, so that its curve goes on through taped steps."""
-        spots = [self._scalars.get(part) for part in term.parts]
-        total = sum(scalar_of(part.stats) or 0.0 for part in term.parts)
-        if all(spots) and term.amount is not None and 0 < abs(total) < math.inf:
-            for spot in filter(None, spots):
-                spot.term = term.site, term.name, term.amount / total
+    def _learn_term(self, term: LossTerm, made: Counter[Spot]) -> None:
+        """Its parts are copied as they are made, so that its curve goes on through taped steps.
+
+        Their spots must make nothing else: that of a `sum()` also makes the running total.
+        """
+        for parts in (term.parts, *[(term.value,)] * (len(term.parts) == 1)):
+            spots = Counter(self._scalars.get(part) for part in parts)
+            total = sum(scalar_of(part.stats) or 0.0 for part in parts)
+            is_own = all(spot and made[spot] == count for spot, count in spots.items())
+            if is_own and term.amount is not None and 0 < abs(total) < math.inf:
+                for spot in filter(None, spots):
+                    spot.term = term.site, term.name, term.amount / total
+                return
 
     def forget_step(self) -> None:
         self._openers.clear()

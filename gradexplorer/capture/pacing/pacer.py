@@ -92,12 +92,14 @@ class Pacer:
         self._is_new = is_new
         if gate.state == "taping":
             self._while_taping(spot, is_new, args, kwargs)
-        elif gate.state == "skimming":
-            self._wake(0, self._may_be_needed(args, kwargs) if is_new else [])
-        elif self.lessons.is_routine(spot, spots.visit, is_new):
-            self._pause("skimming")
-        elif spot.weight == OPENING and self._log.is_finished and not is_new:
-            self._rest_if_free(spot)
+        else:
+            if gate.state == "skimming":
+                self._wake(0, self._may_be_needed(args, kwargs) if is_new else [])
+            elif self.lessons.is_routine(spot, spots.visit, is_new):
+                self._pause("skimming")
+            may_open = spot.weight == OPENING and self._log.is_finished and not is_new
+            if may_open and gate.state == "full":
+                self._rest_if_free(spot)
         if gate.state == "taping" and spot.op.handling == "backward":
             self._lookout.before_backward()
             gate.in_backward = True

@@ -46,7 +46,6 @@ next_sequence_nr: Callable[[], int] = private("_C._autograd._get_sequence_nr", _
 
 _mode_at = private("_C._get_function_stack_at", EVERYTHING)
 _DEFAULT_DEVICE = private("_GLOBAL_DEVICE_CONTEXT", _TAPE)
-graph_task: Callable[[], int] = private("_C._current_graph_task_id", _TAPE, int)
 foreach_norm: Callable[[list[Tensor]], list[Tensor]] = private(
     "_foreach_norm", _TAPE, lambda tensors: [tensor.norm() for tensor in tensors]
 )
