@@ -22,14 +22,14 @@ class Enough(BaseException):
 
 
 def run(steps):
-    left, backward = iter(range(steps)), torch.Tensor.backward
+    left, backward = iter(range(steps)), torch.autograd.backward
 
     def counted(*args, **kwargs):
         if next(left, None) is None:
             raise Enough
         return backward(*args, **kwargs)
 
-    torch.Tensor.backward = counted
+    torch.autograd.backward = counted
     try:
         with (
             contextlib.suppress(Enough),
@@ -38,7 +38,7 @@ def run(steps):
         ):
             runpy.run_path(sys.argv[0], run_name="__main__")
     finally:
-        torch.Tensor.backward = backward
+        torch.autograd.backward = backward
 
 
 if __name__ == "__main__":

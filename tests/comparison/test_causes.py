@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import gradexplorer as gx
+from gradexplorer.capture.pacing import pacer
 from tests.comparison.programs import line_of
 from tests.comparison.training import network, only_difference, train
 from tests.diagnosis.harness import record
@@ -204,7 +205,7 @@ def test_steps_that_were_not_kept_are_vouched_for_by_the_weights(monkeypatch):
     gx.compare(before, train(steps=30, every=5)).assert_same()
     difference = only_difference(before, train(steps=30, every=5, after_backward=late))
     assert "in step 10" in difference.message and "`start=9`" in difference._help
-    monkeypatch.setattr("gradexplorer.capture.pacing.pacer.MOST_COPIED", 0)  # no last step
+    monkeypatch.setattr(pacer, "MOST_COPIED", 0)  # no last step
     with pytest.raises(AssertionError, match="no step in common"):
-        gx.compare(train(steps=4, every=9, start=1), train(steps=3, every=9, start=2)).assert_same()
+        gx.compare(*(train(steps=12 + n, every=20, start=n) for n in (4, 8))).assert_same()
     assert "number of steps" in only_difference(train(), train(steps=3)).message
