@@ -21,7 +21,7 @@ DOUBTED = {
     "experts_run_on_empty_batches": _STARVED,
     "path_length_pulled_towards_its_running_mean": _STARVED,
     "term_warming_up_from_zero": _STARVED,
-    "progressive_generator_fades_in_a_stage": "a watched step cannot tell why a gradient is 0",
+    "progressive_generator_fades_in_a_stage": "a taped step cannot tell why a gradient is 0",
     "steps_by_momentum_on_a_skipped_batch": "one update has no gradient",
     "closure_called_under_the_optimizers_no_grad": "its optimizer changes nothing",
     "optimizer_that_holds_back_its_first_steps": "its optimizer has changed nothing yet",
