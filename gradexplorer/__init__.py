@@ -2,15 +2,21 @@
 
 from typing import Any
 
-from gradexplorer.api import capture, compare, explore, load
+from gradexplorer.api import capture, compare, explore, load, start
 from gradexplorer.compared import Comparison
 from gradexplorer.model.finding import Finding
 from gradexplorer.run import Run
 
-__all__ = ["Comparison", "Finding", "Run", "capture", "compare", "explore", "load"]
+__all__ = ["Comparison", "Finding", "Run", "capture", "compare", "explore", "load", "start"]
 
 
 def load_ipython_extension(ipython: Any) -> None:
-    from gradexplorer import magic
+    from gradexplorer.notebook import magic
 
     magic.register(ipython)
+
+
+def unload_ipython_extension(ipython: Any) -> None:
+    from gradexplorer.notebook import magic
+
+    magic.unregister()

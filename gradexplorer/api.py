@@ -1,4 +1,4 @@
-"""The three ways to get a `Run`, and the way to compare two."""
+"""The four ways to get a `Run`, and the way to compare two."""
 
 from __future__ import annotations
 
@@ -6,21 +6,24 @@ import glob
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from numbers import Integral, Real
 from pathlib import Path
 
 from torch import Tensor, nn
 
-from gradexplorer.block import Block, Settings
+from gradexplorer.block import Block
 from gradexplorer.capture.pacing.schedule import Schedule
-from gradexplorer.capture.recorder import Options, Recorder
+from gradexplorer.capture.parts import Origin
+from gradexplorer.capture.recorder import Observers, Options, Recorder
 from gradexplorer.compared import Comparison
 from gradexplorer.diagnosis import diagnose, judged, merge_ranks
 from gradexplorer.model.finding import KINDS
 from gradexplorer.model.trace import Trace
+from gradexplorer.recording import Settings
 from gradexplorer.run import Run
+from gradexplorer.session import Session
 
 
 def capture(
@@ -31,6 +34,7 @@ def capture(
     every: int | None = None,
     start: int = 0,
     probe: bool = False,
+    log: Callable[[dict[str, float]], object] | None = None,
 ) -> AbstractContextManager[Run]:
     """Record the code in a `with` block, and yield the `Run` that explains its gradients.
 
@@ -43,14 +47,54 @@ def capture(
             chooses. Either way it analyses each step that turns out to matter.
         start: The first optimizer step to analyse, counted from 0. It is always kept.
         probe: Allow extra forward and backward work in a few steps, for the checks that need it.
+        log: Called after each update with a dict of the loss and the gradient norms by layer.
     """
-    _check_models(models, "capture")
+    return Block(
+        settings_of("capture", models, stats, stop_on_nan, ignore, every, start, probe, log)
+    )
+
+
+def start(
+    *models: nn.Module,
+    stats: bool = True,
+    stop_on_nan: bool = False,
+    ignore: str | Iterable[str] = (),
+    every: int | None = None,
+    start: int = 0,
+    probe: bool = False,
+    log: Callable[[dict[str, float]], object] | None = None,
+) -> Run:
+    """Record from here until `run.stop()`, across a notebook's cells. Takes `capture`'s arguments.
+
+    It stops the run of an earlier `start`, if that still records.
+    """
+    settings = settings_of("start", models, stats, stop_on_nan, ignore, every, start, probe, log)
+    return Session(settings, Origin(sys._getframe(1), may_return=True)).run
+
+
+def settings_of(
+    function: str,
+    models: tuple[nn.Module, ...],
+    stats: bool,
+    stop_on_nan: bool,
+    ignore: str | Iterable[str],
+    every: int | None,
+    start: int,
+    probe: bool,
+    log: Callable[[dict[str, float]], object] | None = None,
+) -> Settings:
+    _check_models(models, function)
+    if log is not None and not callable(log):
+        raise TypeError(
+            f"log needs a function that takes a dict, such as `wandb.log`, but got a "
+            f"{type(log).__name__}."
+        )
     ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
     if unknown := sorted(map(repr, ignored - set(KINDS))):
         raise ValueError(f"Cannot ignore {', '.join(unknown)}. The kinds are: {', '.join(KINDS)}.")
     every = None if every is None else _whole_number("every", every, 1)
     schedule = Schedule(every, _whole_number("start", start, 0))
-    return Block(Settings(Options(models, stop_on_nan, schedule), stats, ignored, probe))
+    return Settings(Options(models, stop_on_nan, schedule, log), stats, ignored, probe)
 
 
 def explore(tensor: Tensor, *models: nn.Module) -> Run:
@@ -66,7 +110,7 @@ def explore(tensor: Tensor, *models: nn.Module) -> Run:
         "explore() sees only the finished graph and the leaves' .grad. For source lines, "
         "intermediate values and gradients, and what lies behind a cut, use gx.capture()."
     )
-    Recorder(trace, sys._getframe(1), lambda trace, steps: (), Options(models)).explore(tensor)
+    Recorder(trace, Origin(sys._getframe(1)), Options(models), Observers()).explore(tensor)
     return Run(judged((trace,), diagnose(trace)))
 
 
@@ -104,7 +148,7 @@ def compare(before: Run, after: Run, *, rtol: float | None = None) -> Comparison
         raise TypeError(f"rtol must be a number, such as 1e-3, but got a {type(rtol).__name__}.")
     if rtol is not None and not 0 <= rtol < math.inf:
         raise ValueError(f"rtol must be finite and not negative, but got {rtol}.")
-    return Comparison(contrast(before._report, after._report, rtol and float(rtol)))
+    return Comparison(contrast(before._looked_at(), after._looked_at(), rtol and float(rtol)))
 
 
 def _check_models(models: tuple[object, ...], function: str) -> None:

@@ -5,63 +5,85 @@ from __future__ import annotations
 import contextlib
 import sys
 import weakref
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from types import FrameType, TracebackType
 from typing import Any
 
+from gradexplorer import session
 from gradexplorer.capture.nan_guard import NonFiniteGradient
-from gradexplorer.capture.recorder import Options, Recorder
-from gradexplorer.diagnosis import diagnose, judged
-from gradexplorer.model.finding import Finding
-from gradexplorer.model.trace import Step, Trace
-from gradexplorer.run import Run, in_notebook
+from gradexplorer.capture.parts import Origin
+from gradexplorer.capture.source.cells import is_cell
+from gradexplorer.model.finding import Report
+from gradexplorer.notebook import hosts
+from gradexplorer.notebook.cells import after_this_cell, turn
+from gradexplorer.notebook.live import LiveView
+from gradexplorer.recording import Recording, Settings, Tracker, Watcher
+from gradexplorer.run import Run
 
-# Called after each recorded step, with the trace so far and the way to its findings.
-OnStep = Callable[[Trace, Callable[[Trace], tuple[Finding, ...]]], None]
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    options: Options
-    stats: bool
-    ignored: frozenset[str]
-    probe: bool
+last_raised_in: object = None  # the run of a cell in which an exception last left a block
+_waiting: list[Run] = []  # to be shown when the cell ends
 
 
-def _faults_in(trace: Trace, steps: list[Step]) -> list[tuple[Hashable, Step]]:
-    return [
-        ((finding.kind, finding.location), finding._anchor.step)
-        for finding in diagnose(trace, steps)
-        if (finding.severity != "note" or finding._unsure) and finding._anchor is not None
-    ]
+class _Entered:
+    """One pass through the block."""
 
+    def __init__(self, settings: Settings, entry: FrameType, watcher: Watcher | None) -> None:
+        self.run = Run(self)
+        self._live = LiveView() if watcher is None and hosts.in_jupyter() else None
+        self._is_in_a_cell, self._was_live = is_cell(entry.f_code.co_filename), False
+        self._outer: session.Session | None = None
+        tracker = Tracker(settings.options.log)
+        self._recording = Recording(settings, Origin(entry), tracker, watcher or self._live)
 
-class _Recording:
-    def __init__(self, settings: Settings, entry: FrameType, on_step: OnStep) -> None:
-        self.run = Run(None)
-        self._trace = Trace(full_stats=settings.stats, probed=bool(settings.probe))
-        self._trace.ignored = tuple(sorted(settings.ignored))
-        step_closed = partial(on_step, self._trace, diagnose)
-        self.recorder = Recorder(self._trace, entry, _faults_in, settings.options, step_closed)
+    def begin(self) -> None:
+        if (outer := session.current()) is not None and outer.step_aside():
+            self._outer = outer
+        self._recording.recorder.start()
+
+    def report(self) -> Report:
+        return self._recording.report()
 
     def end(self, error: BaseException | None = None) -> None:
         """Takes up where an earlier call was interrupted."""
-        if self.run._finished is None:
-            self.recorder.stop(error)
-            self.run._finished = judged((self._trace,), diagnose(self._trace))
+        if self.run._source is self:
+            self.run._source = self._recording.end(error)
+        if self._live is not None:
+            self._was_live |= self._live.clear()
+        if (outer := self._outer) is not None:
+            self._outer = None
+            outer.come_back(self.run._report)
 
-    def explain(self, error: Exception) -> None:
-        run = self.run
+    def tell(self, error: BaseException | None) -> None:
+        """Once: in a notebook's explorer, or else with the exception."""
+        global last_raised_in
+        run, trace = self.run, self._recording.trace
+        if is_error := isinstance(error, Exception):
+            last_raised_in = turn()
+        if (self._was_live or (is_error and trace.steps)) and run._show_unasked():
+            return
         if isinstance(error, NonFiniteGradient):
             error.args = (f"{error}\n\n{run}",)
-        elif self._trace.impaired or any(f.severity != "note" for f in run.findings):
+        elif is_error and (trace.impaired or run.verdict == "fault"):
             # Not add_note, which a frozen dataclass refuses.
             with contextlib.suppress(AttributeError):
                 vars(error).setdefault("__notes__", []).append(f"\n{run}")
-        if self._trace.steps and in_notebook():
-            run._show_quietly()
+        elif self._is_in_a_cell and run.verdict == "fault":
+            _show_unless_looked_at(run)
+
+
+def _show_unless_looked_at(run: Run) -> None:
+    """The rest of the cell may show it. Of a loop's many blocks, the first that it does not."""
+
+    def show() -> None:
+        unseen = [each for each in _waiting if each._seen_just_now() is None]
+        _waiting.clear()
+        if unseen:
+            unseen[0]._show_unasked()
+
+    if _waiting or after_this_cell(show):
+        unseen = [each for each in _waiting if each._seen_just_now() is None]
+        _waiting[:] = [*unseen[:1], run]
 
 
 class _WatchedExit:
@@ -85,17 +107,17 @@ class _WatchedExit:
 class Block:
     def __init__(self, settings: Settings) -> None:
         self.latest_exit: Callable[[], Any] = lambda: None
-        self.on_step: OnStep = lambda trace, diagnose: None
+        self.watcher: Watcher | None = None  # in place of a notebook's live view
         self._settings = settings
-        self._open: list[_Recording] = []
+        self._open: list[_Entered] = []
 
     def __enter__(self) -> Run:
-        recording = _Recording(self._settings, sys._getframe(1), self.on_step)
+        recording = _Entered(self._settings, sys._getframe(1), self.watcher)
         if (its_exit := self.latest_exit()) is not None:
             weakref.finalize(its_exit, recording.end).atexit = False
             del its_exit  # or a traceback would hold it
         try:
-            recording.recorder.start()
+            recording.begin()
             self._open.append(recording)
         except BaseException:
             recording.end()
@@ -108,5 +130,4 @@ class Block:
     ) -> None:
         recording = self._open.pop()
         recording.end(error)
-        if isinstance(error, Exception):
-            recording.explain(error)
+        recording.tell(error)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from gradexplorer.model.contrast import Contrast, Difference
 from gradexplorer.model.finding import Finding
-from gradexplorer.run import in_jupyter
+from gradexplorer.notebook.hosts import in_jupyter
 from gradexplorer.views import contrast_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gradexplorer.widget import Explorer
+    from gradexplorer.notebook.widget import Explorer
 
 SUFFIXES = (".html", ".svg", ".png")
 
@@ -50,7 +50,7 @@ class Comparison:
 
     def widget(self) -> Explorer:
         """A new explorer. Its `selected` trait can be observed and set."""
-        from gradexplorer.widget import Explorer
+        from gradexplorer.notebook.widget import Explorer
 
         return Explorer(self._contrast)
 
@@ -88,7 +88,7 @@ class Comparison:
         if not in_jupyter():
             print(self)
             return
-        from gradexplorer import widget
+        from gradexplorer.notebook import widget
 
         widget.show_in_jupyter(self._contrast)
 

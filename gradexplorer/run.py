@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import os
 import sys
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from gradexplorer.model.finding import Finding, Report
+from gradexplorer.notebook import cells, hosts
 from gradexplorer.views import text
 
 if TYPE_CHECKING:
     import graphviz
     import pandas as pd
 
-    from gradexplorer.widget import Explorer
+    from gradexplorer.notebook.widget import Explorer
 
 # The module and the function that write each suffix. They are slow to import, and seldom needed.
 _WRITERS = {
@@ -28,11 +27,32 @@ _WRITERS = {
 }
 
 
-class Run:
-    """What `capture`, `explore` and `load` give. As a cell's last line it shows the explorer."""
+_JUST_BEGUN = "gradexplorer is recording, and has seen no gradients yet."
 
-    def __init__(self, _report: Report | None) -> None:
-        self._finished = _report
+
+class Source(Protocol):
+    """A recording that goes on."""
+
+    def report(self) -> Report: ...
+    def end(self, error: BaseException | None = None) -> None: ...
+
+
+class Run:
+    """What `capture`, `start`, `explore` and `load` give. It can be read while it records.
+
+    As a cell's last line it shows the explorer.
+    """
+
+    def __init__(self, _source: Report | Source) -> None:
+        self._source = _source
+        self._tables: tuple[Report | None, dict[str, pd.DataFrame]] = None, {}
+        self._seen: tuple[object, Report] | None = None  # with the run of the cell
+        self._shown_in: object = None
+
+    def stop(self) -> None:
+        """Stop recording, unless it has stopped. In a `finally`, the exception is explained too."""
+        if not isinstance(self._source, Report):
+            self._source.end(sys.exception())
 
     @property
     def findings(self) -> list[Finding]:
@@ -43,33 +63,25 @@ class Run:
     def verdict(self) -> Literal["fault", "check", "healthy"]:
         return self._report.verdict.level
 
-    @cached_property
+    @property
     def checks(self) -> pd.DataFrame:
         """A row for each check, with its `result` and a `detail`."""
-        from gradexplorer.views import tables
+        return self._table("checks")
 
-        return tables.checks_table(self._report)
-
-    @cached_property
+    @property
     def nodes(self) -> pd.DataFrame:
         """A row for each node of each kept step."""
-        from gradexplorer.views import tables
+        return self._table("nodes")
 
-        return tables.nodes_table(self._report)
-
-    @cached_property
+    @property
     def parameters(self) -> pd.DataFrame:
         """A row for each parameter and kept step."""
-        from gradexplorer.views import tables
+        return self._table("parameters")
 
-        return tables.parameters_table(self._report)
-
-    @cached_property
+    @property
     def history(self) -> pd.DataFrame:
         """The curves: a row for each step, or in a long run for each period, at its worst."""
-        from gradexplorer.views import tables
-
-        return tables.history_table(self._report)
+        return self._table("history")
 
     def to_dot(self) -> graphviz.Digraph:
         """The coloured, unfolded graph."""
@@ -79,9 +91,9 @@ class Run:
 
     def widget(self) -> Explorer:
         """A new explorer. Its `selected` trait can be observed and set."""
-        from gradexplorer.widget import Explorer
+        from gradexplorer.notebook.widget import Explorer
 
-        return Explorer(self._report)
+        return Explorer(self._looked_at())
 
     def assert_healthy(self) -> None:
         """Raise `AssertionError` with the diagnosis, unless the verdict is "healthy"."""
@@ -112,47 +124,54 @@ class Run:
         return target
 
     def __str__(self) -> str:
-        return text.render(self._report)
+        return text.render(self._looked_at())
 
     def __repr__(self) -> str:
-        return "<Run, still recording>" if self._finished is None else str(self)
+        """A debugger or a variable inspector calls it, and must not set off a replay."""
+        source = self._source
+        return text.render(source) if isinstance(source, Report) else "<Run, still recording>"
 
     @property
     def _report(self) -> Report:
-        if self._finished is None:
-            raise RuntimeError("This run is still recording. Look at it after the `with` block.")
-        return self._finished
+        return self._source if isinstance(self._source, Report) else self._source.report()
+
+    def _table(self, name: str) -> pd.DataFrame:
+        from gradexplorer.views import tables
+
+        report = self._report
+        if self._tables[0] is not report:
+            self._tables = report, {}
+        if name not in self._tables[1]:
+            self._tables[1][name] = getattr(tables, f"{name}_table")(report)
+        return self._tables[1][name]
+
+    def _looked_at(self) -> Report:
+        """The report, of which a notebook then need not tell unasked."""
+        self._seen = cells.turn(), self._report
+        return self._seen[1]
+
+    def _seen_just_now(self) -> Report | None:
+        """What the running cell has shown of it."""
+        return self._seen[1] if self._seen and self._seen[0] == cells.turn() else None
+
+    def _show_unasked(self) -> bool:
+        if is_shown := hosts.show_quietly(self._report):
+            self._shown_in = cells.turn()
+        return is_shown
 
     def _ipython_display_(self) -> None:
-        if self._finished is None or not in_jupyter():
-            print(repr(self))
+        if self._shown_in == cells.turn():
             return
-        from gradexplorer import widget
+        if not hosts.in_jupyter() or self._has_just_begun():
+            print(_JUST_BEGUN if self._has_just_begun() else self)
+            return
+        from gradexplorer.notebook import widget
 
-        widget.show_in_jupyter(self._report)
+        widget.show_in_jupyter(self._looked_at())
 
     def _display_(self) -> object:
         """What marimo shows."""
-        return repr(self) if self._finished is None else self.widget()
+        return _JUST_BEGUN if self._has_just_begun() else self.widget()
 
-    def _show_quietly(self) -> None:
-        """While the program's own exception is on its way, ours must not take its place."""
-        with contextlib.suppress(Exception):
-            from gradexplorer import widget
-
-            (widget.show_in_marimo if _in_marimo() else widget.show_in_jupyter)(self._report)
-
-
-def in_notebook() -> bool:
-    return in_jupyter() or _in_marimo()
-
-
-def in_jupyter() -> bool:
-    """Also in Colab and VS Code, whose shells belong to an ipykernel too."""
-    ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")
-
-
-def _in_marimo() -> bool:
-    marimo = sys.modules.get("marimo")
-    return bool(marimo and marimo.running_in_notebook())
+    def _has_just_begun(self) -> bool:
+        return not (isinstance(self._source, Report) or self._report.traces[0].steps)

@@ -33,6 +33,20 @@ class StepCloser:
         self._fingerprints = Fingerprints(trace.fingerprints, stack.sites)
 
     def complete(self, step: Step) -> None:
+        self.fill(step)
+        name_the_rest(step)
+        if step.index & (step.index - 1) == 0 or step.index % _SWEEP_EVERY == 0:
+            self.note_false_thaws(step)
+        if self._trace.world_size > 1:
+            self._fingerprints.add(step)
+        self._stack.forget_scopes()
+        self._rest_spent_inputs(step)
+        if step.index % _SWEEP_EVERY == _SWEEP_EVERY - 1:
+            self._tensors.sweep()
+            self._names.sweep()
+
+    def fill(self, step: Step) -> None:
+        """The part that may be done again, if the step goes on."""
         note_rank(self._trace)
         self._updates.after_writes(step)
         if not step.passes:  # else its backward has done so, and once a step is enough
@@ -42,19 +56,8 @@ class StepCloser:
                 step.state_of(leaf)
         if any(not leaf.name for leaf in step.leaves):
             self._names.name_from_namespace()
-        for number, leaf in enumerate((leaf for leaf in step.leaves if not leaf.name), 1):
-            leaf.name = f"{'parameter' if leaf.is_parameter else 'tensor'} {number}"
-        if step.index & (step.index - 1) == 0 or step.index % _SWEEP_EVERY == 0:
-            self._note_false_thaws(step)
-        if self._trace.world_size > 1:
-            self._fingerprints.add(step)
-        self._stack.forget_scopes()
-        self._rest_spent_inputs(step)
-        if step.index % _SWEEP_EVERY == _SWEEP_EVERY - 1:
-            self._tensors.sweep()
-            self._names.sweep()
 
-    def _note_false_thaws(self, step: Step) -> None:
+    def note_false_thaws(self, step: Step) -> None:
         for leaf, attribute in self._names.false_thaws():
             if leaf.false_thaw is None:
                 near = [each.site for each in (leaf.switched_at, *step.events) if each]
@@ -94,3 +97,8 @@ class StepCloser:
             for layer, names in self._names.running_statistics().items()
             if any(buffers[name].non_finite for name in names)
         ]
+
+
+def name_the_rest(step: Step) -> None:
+    for number, leaf in enumerate((leaf for leaf in step.leaves if not leaf.name), 1):
+        leaf.name = f"{'parameter' if leaf.is_parameter else 'tensor'} {number}"

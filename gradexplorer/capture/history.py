@@ -50,13 +50,11 @@ class HistoryWriter:
         self.settle()
         period = None
         if (backward := step.backward) is not None:
-            norms = {leaf: norm_of(each) for leaf, each in _gradients(step, backward).items()}
+            loss, norms = figures_of(step, backward)
             starved = [leaf for leaf in _expected(step, backward) if leaf not in norms]
             zeroed = [leaf for leaf, each in backward.arrived.items() if each.health == "zero"]
-            root, series = _loss(backward), self.series_of(backward)
-            period = self._period(
-                step, scalar_of(root.stats) if root else None, norms, starved, zeroed
-            )
+            series = self.series_of(backward)
+            period = self._period(step, loss, norms, starved, zeroed)
             period.series, period.scale = series, backward.scale if backward.scaled else None
             self._append(replace(period))
             self._unsettled = step, series
@@ -145,6 +143,12 @@ class HistoryWriter:
         else:
             self._latest[period.series] = period
             self._history.periods.append(period)
+
+
+def figures_of(step: Step, backward: Backward) -> tuple[float | None, dict[Leaf, float]]:
+    """Its loss, and the norm of each gradient."""
+    root, gradients = _loss(backward), _gradients(step, backward)
+    return scalar_of(root.stats) if root else None, {x: norm_of(g) for x, g in gradients.items()}
 
 
 def _loss(backward: Backward) -> Value | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import FrameType
+from typing import Any, NamedTuple
 
 from gradexplorer.capture.closing import StepCloser
 from gradexplorer.capture.failures import Failures
@@ -18,7 +19,7 @@ from gradexplorer.capture.idle import IdleLeaves
 from gradexplorer.capture.learning.statistics import RunningStatistics
 from gradexplorer.capture.learning.units import Activations
 from gradexplorer.capture.learning.updates import Updates
-from gradexplorer.capture.retention import Judge, Retention
+from gradexplorer.capture.retention import Judge
 from gradexplorer.capture.source.frames import Stack
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.steps import StepLog
@@ -28,24 +29,32 @@ from gradexplorer.capture.tape.tape import Tape
 from gradexplorer.model.trace import Trace
 
 
+class Origin(NamedTuple):
+    """Where the recording begins."""
+
+    frame: FrameType | None
+    may_return: bool = False  # before the recording ends, as the frame of a block cannot
+    namespace: dict[str, Any] | None = None  # the user's variables, if the frame is not theirs
+
+
 class Parts:
     def __init__(
-        self, trace: Trace, entry: FrameType | None, judge: Judge, step_closed: Callable[[], None]
+        self, trace: Trace, origin: Origin, judge: Judge, step_closed: Callable[[], None]
     ) -> None:
-        """`entry` is the frame that begins the block."""
         self.trace = trace
         gaps = self.gaps = Gaps(trace)
         self.gate = Gate(gaps)
         meter = self.meter = Meter(trace.full_stats, gaps)
 
-        stack = self.stack = Stack(entry)
-        users = stack.user_frames(entry)
-        outside = users[0].f_back if users else entry
+        stack = self.stack = Stack(origin.frame)
+        users = stack.user_frames(origin.frame)
+        outside = users[-1 if origin.may_return else 0].f_back if users else origin.frame
         spots = self.spots = Spots(stack, outside, MODULE_CALL)
 
         shards = Shards(lambda: [visit.module for visit in reversed(spots.visit.path())])
         tensors = self.tensors = Tensors(f"gradexplorer.{trace.source}", shards.original_of)
-        self.names = ModuleNames(tensors, shards, users[0].f_globals if users else {})
+        namespace = origin.namespace or (users[0].f_globals if users else {})
+        self.names = ModuleNames(tensors, shards, namespace)
         self.unclaimed = UnclaimedFunctions(tensors)
         self.tape = Tape(tensors.leaves)
 
@@ -54,10 +63,24 @@ class Parts:
         statistics = self.statistics = RunningStatistics(trace.drifts, meter, tensors)
         self.tape.on_batch_norm = lambda *call: statistics.add_taped(spots.visit.module, *call)
         self.closer = StepCloser(trace, meter, tensors, self.names, stack, self.idle, self.updates)
-        self.retention = Retention(trace, judge)
-        log = self.log = StepLog(trace, self.retention, self.closer.complete, step_closed)
+        log = self.log = StepLog(trace, judge, self.closer.complete, step_closed)
         self.values = Values(tensors, self.unclaimed, meter, stack, log, gaps)
         self.failures = Failures(log, stack.sites, meter)
+
+    def restart(self) -> None:
+        """The trace has been cleared, and the leaves that its next steps need are awake."""
+        self.gaps.restart()
+        self.names.keep_only({leaf.owner for _, leaf in self.tensors.leaves.alive()})
+        self.activations.forget_streaks()
+        self.statistics.restart()
+
+    def forget_code(self, outside: FrameType | None) -> None:
+        """Each run of a cell is compiled anew, so what is known of the last would only pile up."""
+        self.spots.restart(outside)
+        self.stack.forget_code()
+        self.failures.refused = None
+        self.tensors.sweep()
+        self.names.sweep()
 
     def forget(self) -> None:
         """Let go of the program's tensors, modules and frames."""

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FrameType
 
 import torch
 from torch import Tensor, nn
 
+from gradexplorer.capture.chapters import Chapters
+from gradexplorer.capture.closing import name_the_rest
+from gradexplorer.capture.damage import damage_behind
 from gradexplorer.capture.gate import State
 from gradexplorer.capture.hooks.backward import Backwards
 from gradexplorer.capture.hooks.calls import Calls
@@ -23,14 +27,15 @@ from gradexplorer.capture.hooks.router import Router
 from gradexplorer.capture.installation import Hooks, Installation
 from gradexplorer.capture.nan_guard import NanGuard
 from gradexplorer.capture.pacing.pacer import Pacer
+from gradexplorer.capture.pacing.progress import Log, Progress, Watch
 from gradexplorer.capture.pacing.schedule import Schedule
-from gradexplorer.capture.parts import Parts
+from gradexplorer.capture.parts import Origin, Parts
 from gradexplorer.capture.probe.prober import Prober
 from gradexplorer.capture.ranks import note_rank
 from gradexplorer.capture.retention import Judge
 from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.torch_api import availability, frame_names, internals
-from gradexplorer.model.trace import Backward, Trace
+from gradexplorer.model.trace import Trace
 
 _recording: dict[int, Recorder] = {}  # by thread
 
@@ -40,34 +45,45 @@ class Options:
     models: tuple[nn.Module, ...] = ()
     stop_on_nan: bool = False
     schedule: Schedule = field(default_factory=Schedule)
+    log: Log | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Observers:
+    """What the recorder calls as it goes."""
+
+    judge: Judge = lambda trace, steps: ()
+    step_closed: Callable[[], None] = lambda: None
+    passed: Watch | None = None
 
 
 class Recorder:
     def __init__(
-        self,
-        trace: Trace,
-        entry: FrameType | None,
-        judge: Judge,
-        options: Options,
-        step_closed: Callable[[], None] = lambda: None,
+        self, trace: Trace, origin: Origin, options: Options, observers: Observers
     ) -> None:
         trace.torch_version = str(torch.__version__)
-        parts = self._parts = Parts(trace, entry, judge, step_closed)
+        parts = self._parts = Parts(trace, origin, observers.judge, observers.step_closed)
         self._models, self._gaps, self._gate = options.models, parts.gaps, parts.gate
         installation = self._installation = Installation(parts.gate)
-        pacer = self._pacer = Pacer(parts, options.schedule)
+        progress = Progress(parts, options.log, observers.passed)
+        pacer = self._pacer = Pacer(parts, options.schedule, progress)
+        chapters = self.chapters = Chapters(parts)
         prober = self._prober = Prober(parts)
         guard = NanGuard(options.stop_on_nan, parts)
 
         gradients = Gradients(parts)
         calls = Calls(parts, gradients)
-        backwards = self._backwards = Backwards(parts, gradients, prober)
+        backwards = self._backwards = Backwards(parts, gradients, prober, chapters)
         modules = Modules(parts, calls, installation)
-        optimizers = Optimizers(parts, pacer, installation, guard, calls.grad_mode)
+        optimizers = self._optimizers = Optimizers(
+            parts, pacer, installation, guard, calls.grad_mode
+        )
         router = Router(parts, calls, gradients, backwards, optimizers, prober)
         pacer.analysis = Replays(parts, router, modules, optimizers, calls, gradients, prober)
+        chapters.on_turn, chapters.set_optimizers_aside = self._restart, optimizers.set_aside
+        self._mode = Interceptor(parts, pacer, router, calls.grad_mode, guard)
         self._hooks = Hooks(
-            mode=Interceptor(parts, pacer, router, calls.grad_mode, guard),
+            mode=self._mode,
             enter_module=modules.enter,
             leave_module=modules.leave,
             register_parameter=modules.registered,
@@ -76,19 +92,19 @@ class Recorder:
             load_ended=Loads(parts).ended,
         )
 
+    @property
+    def moment(self) -> object:
+        """It differs whenever there is more to read."""
+        log = self._parts.log
+        return object() if self._gate.tapes else (log.time, log.last_event)
+
     def start(self) -> None:
-        if _recording.setdefault(self._gate.thread, self) is not self:
-            raise RuntimeError(
-                "gradexplorer is already recording. Remove the inner capture() or "
-                "%%gradexplorer: the outer one records everything inside it."
-            )
+        self._claim_thread()
         if self._prepare():
             self._installation.install(self._hooks)
 
-    def stop(self, error: BaseException | None) -> None:
-        """Safe to call again, and after a `start` that was cut short."""
-        if not vars(self):
-            return
+    def suspend(self, error: BaseException | None) -> None:
+        """Take the hooks out, and bring the trace up to date. Safe to call again."""
         if error is not None:
             frame_names.resume_dispatch(error.__traceback__)
         state, running = self._gate.state, self._backwards.running
@@ -99,12 +115,65 @@ class Recorder:
             self._gaps.failed("The program took the recorder off torch's stack of function modes.")
         if self._installation.lifted_by and error is None:
             self._gaps.missed("An optimizer's step raised, and what followed was not observed.")
-        try:
-            with internals.unobserved():
-                self._finish(state, error, running.record if running else None)
-        except Exception as trouble:
-            self._gaps.trouble(trouble)
+        self._installation.lifted_by = None
+        with self._guarded():
+            self._catch_up(state, error)
+            if running is not None and error is not None:
+                running.record.failure = self._parts.failures.ended_by(error)
+        self._pacer.progress.deliver()
+
+    def resume(self, outside: FrameType | None) -> None:
+        """For another cell of a notebook, which this frame runs."""
+        self._uninstall()  # an interrupt may have cut the last `suspend` short
+        self._claim_thread()
+        self._parts.forget_code(outside)
+        self._mode.forget_code()
+        self._pacer.forget_code()
+        self._pacer.analysis.pause(whole_steps=False)
+        self._backwards.hoards.restart()  # a notebook keeps each cell's result by itself
+        self._prober.begin_cell()
+        self.chapters.begin_cell()
+        if availability.can_record():
+            self._installation.install(self._hooks)
+
+    def stop(self, error: BaseException | None) -> None:
+        """Safe to call again, and after a `start` that was cut short."""
+        if not vars(self):
+            return
+        self.suspend(error)
+        with self._guarded():
+            self._pacer.finish()
+            self._measure_end(error)
+            self._parts.log.finish(failed=error is not None)
+            self._pacer.drop_unwanted()
         self._release()
+
+    def peek(self, error: BaseException | None = None) -> Trace:
+        """A copy of the trace, as it would be if the recording ended here. It goes on."""
+        parts, gate = self._parts, self._gate
+        if gate.state != "off" and (gate.state == "replaying" or not gate.on_own_thread()):
+            raise RuntimeError(
+                "A run that is recording can only be read on its own thread, and not in a hook of "
+                "the backward pass."
+            )
+        with internals.unobserved():
+            self._pacer.catch_up(error)
+            trace, step = parts.trace, parts.log.step
+            parts.tensors.leaves.wake(parts.log.used)
+            self._measure_end(error)
+            parts.closer.fill(step)
+            parts.closer.note_false_thaws(step)
+            held = trace.optimizers[:]
+            if not held and not step.index:  # its `step()` may be in the next cell
+                trace.optimizers += self._optimizers.awaiting(step.leaves)
+            try:
+                log = parts.log.detached_copy(name_the_rest)
+            finally:
+                trace.optimizers[:], trace.failure = held, None
+                step.leaves = step.leaves if step.passes else {}
+        self._pacer.number_last_steps(log)
+        log.finish(failed=error is not None)
+        return log.trace
 
     def explore(self, tensor: Tensor) -> None:
         """Record a graph that already exists."""
@@ -121,6 +190,8 @@ class Recorder:
                 state.grad = None if live.grad is None else meter.measure(live.grad)
             parts.names.name_from_namespace()
             parts.closer.complete(step)
+            if step.explored:
+                step.damage = damage_behind(tensor, parts)
         parts.trace.step_count = 1
         self._release()
 
@@ -144,21 +215,42 @@ class Recorder:
             del _recording[self._gate.thread]
         return found
 
-    def _finish(
-        self, state: State, error: BaseException | None, cut_short: Backward | None
-    ) -> None:
+    def _claim_thread(self) -> None:
+        if _recording.setdefault(self._gate.thread, self) is not self:
+            raise RuntimeError(
+                "gradexplorer is already recording. Remove the inner capture(), start() or "
+                "%%gradexplorer: the outer block records everything inside it."
+            )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with internals.unobserved():
+                yield
+        except Exception as trouble:
+            self._gaps.trouble(trouble)
+
+    def _catch_up(self, state: State, error: BaseException | None) -> None:
+        self._gate.enter(state)
+        try:
+            self._pacer.catch_up(error)
+        finally:
+            self._gate.enter("off")
+
+    def _measure_end(self, error: BaseException | None) -> None:
         parts = self._parts
-        self._pacer.finish(state, error)
         parts.activations.reduce()
         parts.closer.measure_final_state(parts.log.step)  # in one transfer with the last figures
         if error is not None:
             parts.trace.failure = parts.failures.ended_by(error)
-        if cut_short is not None:
-            cut_short.failure = parts.trace.failure
         self._prober.run()
         parts.names.name_from_namespace()
-        parts.log.finish(failed=error is not None)
-        self._pacer.drop_unwanted()
+
+    def _restart(self) -> None:
+        self._pacer.restart()
+        self._prober.restart()
+        for sentence in availability.shortcomings():
+            self._gaps.failed(sentence)
 
     def _release(self) -> None:
         """An optimizer may keep its closure, and with it our parts. They must hold no tensor."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from gradexplorer.capture.history import HistoryWriter
-from gradexplorer.capture.retention import MAX_CALLS, Retention, forget
+from gradexplorer.capture.retention import MAX_CALLS, Judge, Retention, forget
+from gradexplorer.capture.snapshot import copy_of
 from gradexplorer.capture.spikes import Spikes
 from gradexplorer.capture.tallies.chains import Chains
 from gradexplorer.model.dataflow import ancestors, is_in_model, module_of, time_of
@@ -33,23 +34,27 @@ class StepLog:
     def __init__(
         self,
         trace: Trace,
-        retention: Retention,
+        judge: Judge,
         complete: Callable[[Step], None],
         closed: Callable[[], None],
     ) -> None:
         """`complete` fills in what the open step lacks, just before it closes."""
         self.trace = trace
         self.time = 0
-        self.last_backward = 0
+        self.last_backward = self.last_event = 0
         self.in_closure = False  # of an optimizer's step
-        self.step = Step(0)
         self.used: dict[Leaf, Value] = {}  # by the forward pass since the last backward
         self.touched: Event | None = None  # by the running call
+        self._judge, self._complete, self._closed = judge, complete, closed
+        self.restart([], [])
+
+    def restart(self, calls: list[Call], events: list[Event]) -> None:
+        """The trace is empty. Its first step begins with these."""
+        trace, self.step = self.trace, Step(0, calls, events)
         self.history, self.chains = HistoryWriter(trace.history, trace.journal), Chains(trace)
-        self.spikes = Spikes(trace.spikes)
+        self.spikes, self.retention = Spikes(trace.spikes), Retention(trace, self._judge)
         self.crowded_at = _BUSY_STEP
         trace.steps.append(self.step)
-        self._retention, self._complete, self._closed = retention, complete, closed
         self.is_finished = False  # the open step has had its backward or its update
         self._next_begins: int | None = None  # the time at which the next step seems to
         self._in_forward = False
@@ -80,6 +85,7 @@ class StepLog:
         self, kind: EventKind, site: Site | None, optimizer: Optimizer | None = None
     ) -> Event:
         """The event to add leaves to: a recent one from the same line, or a new one."""
+        self.last_event = self.time + 1
         if kind not in ("backward", "step"):
             for recent in self.step.events[:-5:-1]:
                 if recent.kind == kind and recent.site is site:
@@ -88,9 +94,9 @@ class StepLog:
                 if recent.kind in _MILESTONES:
                     break
         if kind == "backward":
-            self._split()
+            self.split()
         elif kind == "step" and any(e.optimizer is optimizer for e in self.step.events):
-            self._split()  # a loop that never calls backward
+            self.split()  # a loop that never calls backward
         elif kind in ("step", "clip", "update"):
             self._next_begins = None
         self.is_finished = self.is_finished or kind == "step"
@@ -122,7 +128,7 @@ class StepLog:
 
     def end_step(self) -> None:
         """The next step is only taped, so the little that was seen of it is dropped."""
-        self._split()
+        self.split()
         self.step.calls, self.step.events, self.used, self._in_forward = [], [], {}, False
 
     def add_taped(self, step: TapedStep, series: int, accumulates: bool, used: list[Leaf]) -> None:
@@ -131,7 +137,7 @@ class StepLog:
         self.step.index = self.trace.step_count = step.index + 1
         self.trace.taped += 1
         self._follows_taped = True
-        self._retention.skip()
+        self.retention.skip()
         if step.optimizer_step is not None:
             self.number_steps(step.optimizer_step)
         self.history.add_taped(step, series)
@@ -147,10 +153,10 @@ class StepLog:
     def finish(self, failed: bool) -> None:
         begins = self._next_begins
         if begins is not None and (failed or self._model_ran_since(begins)):
-            self._split()
+            self.split()
         self._close()
         self.history.settle()
-        self._retention.drop_old()
+        self.retention.drop_old()
         # What only logs a taped step's results is no step.
         is_epilogue = self._follows_taped and not (failed or self.step.passes or self._model_ran())
         if is_epilogue or not (self.step.calls or self.step.events):
@@ -158,6 +164,12 @@ class StepLog:
             self.trace.step_count -= 1
         if len(self.trace.steps) == self.trace.step_count:  # a comparison has the steps themselves
             self.trace.journal = Journal()
+
+    def detached_copy(self, complete: Callable[[Step], None]) -> StepLog:
+        """One that can be finished while this goes on."""
+        log = copy_of(self)
+        log._complete, log._closed = complete, lambda: None
+        return log
 
     def shed_dead_calls(self, live: Iterable[Value]) -> None:
         """Drop untracked work that nothing refers to, such as a long validation loop's."""
@@ -187,7 +199,7 @@ class StepLog:
             for value in call.outputs
         )
 
-    def _split(self) -> None:
+    def split(self) -> None:
         if not self.is_finished:
             return
         old, begins = self.step, self._next_begins or self.time + 1
@@ -200,7 +212,7 @@ class StepLog:
         self.step, self.is_finished, self._next_begins = new, False, None
         self._follows_taped = False
         self.crowded_at = _BUSY_STEP
-        self._retention.make_room()
+        self.retention.make_room()
         self._closed()
         self.trace.steps.append(new)
 
@@ -211,5 +223,5 @@ class StepLog:
         if (period := self.history.add(self.step)) is not None:
             self.spikes.add(self.step.index, period.series, period.loss, period.norm or 0.0)
         self.chains.add(self.step)
-        self._retention.add(self.step)
+        self.retention.add(self.step)
         self.trace.step_count = self.step.index + 1

@@ -16,9 +16,10 @@ from gradexplorer import compared
 from gradexplorer.block import Block
 from gradexplorer.cli import launch, termination
 from gradexplorer.cli.announcer import Announcer
+from gradexplorer.cli.outlets import FORMATS, Outlet, say, shows_colour
 from gradexplorer.files import check_writable
 from gradexplorer.options import CaptureOptions, add_capture_flags, capture_options
-from gradexplorer.views import contrast_text, text
+from gradexplorer.views import contrast_text
 
 _USAGE = """\
 gradexplorer [options] script.py [args ...]
@@ -66,6 +67,12 @@ def _parser() -> argparse.ArgumentParser:
         f"(default: {_DEFAULT_STEM}.html and .json, or one .json for each rank under torchrun)",
     )
     parser.add_argument(
+        "--output-format",
+        choices=FORMATS,
+        default="full",
+        help="how the findings are printed: json and github go to standard output",
+    )
+    parser.add_argument(
         "--data",
         action="store_true",
         help="also write the elements of inputs and labels into the files",
@@ -95,7 +102,7 @@ def _open_records() -> NoReturn:
         _compare_records(parser, flags, flags.records)
     _refuse_capture_flags(parser, flags)
     outputs = _checked_outputs(flags.output or [f"{_DEFAULT_STEM}.html"])
-    sys.exit(_deliver(_load(*flags.records), outputs, sys.stdout, flags))
+    sys.exit(_deliver(_load(*flags.records), outputs, Outlet(flags.output_format, False), flags))
 
 
 def _compare_records(
@@ -103,6 +110,8 @@ def _compare_records(
 ) -> NoReturn:
     if rest or flags.module:
         parser.error("--compare takes two saved records, and nothing else to run or open")
+    if flags.output_format != "full":
+        parser.error("--output-format applies to the findings of one run, not to --compare")
     _refuse_capture_flags(parser, flags)
     outputs = _checked_outputs(flags.output or [_COMPARISON_PAGE], compared.SUFFIXES)
     for name in flags.compare:
@@ -112,7 +121,7 @@ def _compare_records(
         comparison = gx.compare(*map(_load, flags.compare))
     except ValueError as error:
         _refuse(str(error))
-    _say(contrast_text.render(comparison._contrast, _shows_colour(sys.stdout)), sys.stdout)
+    say(contrast_text.render(comparison._contrast, shows_colour(sys.stdout)), sys.stdout)
     failed = flags.fail_on_findings and not comparison._contrast.same
     sys.exit(_write(comparison, outputs, sys.stdout, flags.data) or int(failed))
 
@@ -136,13 +145,13 @@ def _record_program(target: str, arguments: list[str], flags: argparse.Namespace
     suffixes = [".json", ".html"] if os.environ.get("WORLD_SIZE", "1") == "1" else [".json"]
     outputs = _checked_outputs(flags.output or [_DEFAULT_STEM + suffix for suffix in suffixes])
     own_path = sys.path.copy()
+    outlet, process = Outlet(flags.output_format, True), os.getpid()
     program = _prepare(target, arguments, flags.module)
-    stream, process = sys.stderr, os.getpid()
 
     def report(run: gx.Run) -> int:
         launch.flush_output()
         with launch.apart_from_program(own_path):
-            return _deliver(run, outputs, stream, flags)
+            return _deliver(run, outputs, outlet, flags)
 
     with contextlib.ExitStack() as afterwards:
         run, ending = _capture(program, capture_options(flags), report, afterwards)
@@ -150,7 +159,7 @@ def _record_program(target: str, arguments: list[str], flags: argparse.Namespace
         if os.getpid() == process:  # not a child that the program forked
             if _ended_well(ending) and _saw_no_backward(run):
                 launch.flush_output()
-                _say(_OUT_OF_SIGHT, stream)
+                say(_OUT_OF_SIGHT, outlet.remarks)
             status = report(run)
             if _ended_well(ending):
                 ending = SystemExit(status)
@@ -194,8 +203,8 @@ def _capture(
     own_notes: list[str] = []
     own_args: tuple[object, ...] = ()
     block, stream = cast(Block, gx.capture(**options)), sys.stderr
-    announcer = Announcer(lambda message: _say(message, stream))
-    block.on_step = announcer.look
+    announcer = Announcer(lambda message: say(message, stream))
+    block.watcher = announcer
 
     def report_now(stop: termination.Terminated) -> None:
         announcer.close()
@@ -236,15 +245,11 @@ def _checked_outputs(names: list[str], suffixes: tuple[str, ...] = _SUFFIXES) ->
     return [Path(name).absolute() for name in names]
 
 
-def _deliver(run: gx.Run, outputs: list[Path], stream: TextIO, flags: argparse.Namespace) -> int:
+def _deliver(run: gx.Run, outputs: list[Path], outlet: Outlet, flags: argparse.Namespace) -> int:
     """Print the findings, write the files and return an exit status."""
-    _say(text.render(run._report, _shows_colour(stream)).rstrip("\n"), stream)
+    outlet.tell(run._report)
     failed = flags.fail_on_findings and any(f.severity != "note" for f in run.findings)
-    return _write(run, outputs, stream, flags.data) or int(failed)
-
-
-def _shows_colour(stream: TextIO) -> bool:
-    return not stream.closed and stream.isatty() and not os.environ.get("NO_COLOR")
+    return _write(run, outputs, outlet.remarks, flags.data) or int(failed)
 
 
 def _write(result: gx.Run | gx.Comparison, outputs: list[Path], stream: TextIO, data: bool) -> int:
@@ -252,23 +257,14 @@ def _write(result: gx.Run | gx.Comparison, outputs: list[Path], stream: TextIO, 
     # Records first: drawing is slower, and can be done later from a record.
     for output in sorted(outputs, key=lambda output: output.suffix.lower() != ".json"):
         try:
-            _say(f"gradexplorer: wrote {result.save(output, data)}", stream)
+            say(f"gradexplorer: wrote {result.save(output, data)}", stream)
         except KeyboardInterrupt as interrupt:
-            _say(f"gradexplorer: interrupted while writing {output}", stream)
+            say(f"gradexplorer: interrupted while writing {output}", stream)
             launch.end_with(interrupt)
         except Exception as error:  # the other files must still get out
-            _say(f"gradexplorer: could not write {output}: {error}", stream)
+            say(f"gradexplorer: could not write {output}: {error}", stream)
             status = 2
     return status
-
-
-def _say(message: str, stream: TextIO) -> None:
-    """Never raises: the files are still wanted when the terminal or the pipe has gone."""
-    encoding = stream.encoding or "utf-8"
-    with contextlib.suppress(OSError, ValueError, RuntimeError):  # SIGTERM can come mid-write
-        # One write, so that the ranks' lines do not mix.
-        stream.write(f"{message}\n".encode(encoding, "backslashreplace").decode(encoding))
-        stream.flush()
 
 
 def _refuse(message: str) -> NoReturn:

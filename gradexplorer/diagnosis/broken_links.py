@@ -22,7 +22,7 @@ _TEXTS: dict[str, tuple[Kind, str, str]] = {
     ),
     "used": (
         "unused-parameter",
-        "no forward pass used {leaves}",
+        "no recorded forward pass used {leaves}",
         "Use {it}, or else freeze {it} with `requires_grad_(False)`.",
     ),
     "reached": (

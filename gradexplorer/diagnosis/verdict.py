@@ -42,9 +42,13 @@ def judged(
     return Report(traces, findings, replace(verdict, checks=tuple(checks.values())))
 
 
+def check_of(finding: Finding) -> str:
+    return finding._check or _CHECK_OF[finding.kind]
+
+
 def _answer(name: str, ranks: list[Evidence], told: list[Finding]) -> Check:
     for finding in told:
-        if (finding._check or _CHECK_OF[finding.kind]) == name:
+        if check_of(finding) == name:
             result: Result = "unsure" if finding.severity == "note" else "failed"
             return Check(name, result, sentences(_headline(finding)))
     trace = ranks[0].trace

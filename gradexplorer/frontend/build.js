@@ -5,7 +5,7 @@ import { buildSync } from "esbuild";
 
 const { outputFiles } = buildSync({
   absWorkingDir: import.meta.dirname,
-  entryPoints: { explorer: "main.ts", report: "report.html" },
+  entryPoints: { explorer: "main.ts", live: "live.css", report: "report.html" },
   loader: { ".html": "copy" },
   outdir: "../static",
   bundle: true,

@@ -311,6 +311,15 @@ class Leaf:
         self.zero_streak = self.zero_streak + 1 if is_zero else 0
         self.last_finite = time if is_finite else self.last_finite
 
+    def forget_tallies(self) -> None:
+        """For the recorder: from here on it is as one that was made before the block."""
+        if self.passes or self.updates:
+            self.time, self.random = 0, self.random and not self.updates
+        self.passes = self.live_passes = self.zero_streak = self.last_finite = self.updates = 0
+        self.used = self.ran = self.in_graph = self.grad_handled = False
+        self.first_update = self.last_update = self.largest_update = self.final = None
+        self.chain, self.measured_updates, self.most_changed = Chain(), 0, 0.0
+
 
 @dataclass(slots=True, eq=False)
 class Optimizer:
@@ -550,6 +559,21 @@ class LeafState:
 
 
 @dataclass(slots=True, eq=False)
+class Damage:
+    """What is wrong with a tensor that a node of a finished graph saved for its backward."""
+
+    node: Node
+    kind: Literal["modified", "freed", "non-finite"]
+    slot: str  # the node's name for it, such as "self" or "result"
+    name: str = ""  # the user's
+    shape: tuple[int, ...] | None = None
+    stats: Stats | None = None
+    leaf: Leaf | None = None
+    writer: str = ""  # the class of the node that changed it, if autograd tracked that
+    is_fatal: bool = True  # False where the graph may only have served its one backward pass
+
+
+@dataclass(slots=True, eq=False)
 class Step:
     """The work that leads to one backward call, and the optimizer activity after it.
 
@@ -563,6 +587,7 @@ class Step:
     passes: list[Backward] = field(default_factory=list)
     leaves: dict[Leaf, LeafState] = field(default_factory=dict)
     explored: tuple[Value, ...] = ()  # the tensor given to `explore`
+    damage: tuple[Damage, ...] = ()  # in its graph: the first of each kind
     # How many steps just before it, kept or not, only repeated a micro-batch since the last update.
     repeats_before: int = 0
     optimizer_step: int | None = None  # how many of the program's own came before it
@@ -722,6 +747,15 @@ class Trace:
     torch_version: str = ""
     # Digests of how the ranks were started. Ranks of one run agree on each that they both have.
     launch: dict[str, str] = field(default_factory=dict)
+
+    def clear(self) -> None:
+        """For the recorder, whose parts hold some of these lists: drop what its steps left."""
+        lists = self.steps, self.unexplained, self.spikes, self.unobserved, self.unprobed
+        for each in (*lists, self.hoards, self.objectives, self.drifts, self.fingerprints):
+            each.clear()
+        self.history, self.journal = History(), Journal()
+        self.step_count = self.taped = 0
+        self.impaired = self.missed = False
 
 
 def step_name(index: int, optimizer_step: int | None) -> str:

@@ -20,7 +20,7 @@ def test_only_a_warning_that_stands_is_told(first_use, told, monkeypatch):
     monkeypatch.setattr(announcer.threading, "Timer", Immediately)
     monkeypatch.setattr(announcer, "_HEAD_START", float("inf"))
     said, block = [], gx.capture()
-    block.on_step = announcer.Announcer(said.append).look
+    block.watcher = announcer.Announcer(said.append)
     first, second = nn.Linear(4, 4), nn.Linear(4, 4)
     optimizer = sgd(first, second)
     with block:

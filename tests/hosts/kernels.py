@@ -1,6 +1,7 @@
 """Real kernels: this environment's, and one with Colab's packages over it."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -17,10 +18,18 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 class Cell:
-    def __init__(self, client, source):
+    def __init__(self, manager, client, source, cell_id=None, interrupt_at=None):
+        """With `interrupt_at`, the kernel is interrupted once the cell has printed that."""
         self.messages = []
+
+        def take(message):
+            self.messages.append(message)
+            if interrupt_at and interrupt_at in message["content"].get("text", ""):
+                manager.interrupt_kernel()
+
+        client.session.metadata = {"cellId": cell_id} if cell_id else {}
         reply = client.execute_interactive(
-            source, output_hook=self.messages.append, stop_on_error=False, timeout=180
+            source, output_hook=take, stop_on_error=False, timeout=180
         )
         self.status = reply["content"]["status"]
         self.number = reply["content"]["execution_count"]
@@ -32,6 +41,8 @@ class Cell:
             re.sub(r"\x1b\[[\d;]*m", "", "\n".join(content["traceback"]))
             for content in self.contents("error")
         ]
+        plain = (content["data"].get("text/plain", "") for content in self.contents("display_data"))
+        self.told = "\n".join(text for text in plain if "= help:" in text)  # by the explorers
 
     def contents(self, kind):
         return [message["content"] for message in self.messages if message["msg_type"] == kind]
@@ -43,7 +54,7 @@ def kernel(*packages):
     path = os.pathsep.join(map(str, (*packages, Path(__file__).parents[2])))
     manager, client = start_new_kernel(startup_timeout=180, env=os.environ | {"PYTHONPATH": path})
     try:
-        yield lambda source: Cell(client, source)
+        yield functools.partial(Cell, manager, client)
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from gradexplorer.capture.arguments import tensors_in
+from gradexplorer.capture.chapters import Chapters
 from gradexplorer.capture.hooks.gradients import Gradients
 from gradexplorer.capture.hooks.nodes import NodeHooks
 from gradexplorer.capture.learning.hoards import Hoards
@@ -26,7 +27,9 @@ _SEEDS = "gradient", "grad_tensors", "grad_outputs"
 class Backwards:
     """Begins and ends the recording of each pass."""
 
-    def __init__(self, parts: Parts, gradients: Gradients, prober: Prober) -> None:
+    def __init__(
+        self, parts: Parts, gradients: Gradients, prober: Prober, chapters: Chapters
+    ) -> None:
         self.running: NodeHooks | None = None
         self._trace, self._tensors, self._values = parts.trace, parts.tensors, parts.values
         self._meter, self._log, self._gate, self._gaps = (
@@ -36,8 +39,8 @@ class Backwards:
             parts.gaps,
         )
         self._idle, self._activations = parts.idle, parts.activations
-        self._gradients, self._prober = gradients, prober
-        self._hoards = Hoards(parts.trace, parts.tensors, parts.stack.sites)
+        self._gradients, self._prober, self._chapters = gradients, prober, chapters
+        self.hoards = Hoards(parts.trace, parts.tensors, parts.stack.sites)
         self._scaling: list[Call] = []
         self._retains, self._place = False, Place()
 
@@ -58,6 +61,7 @@ class Backwards:
         create_graph, retain = bool(kwargs.get("create_graph")), kwargs.get("retain_graph")
         self._retains, self._place = create_graph if retain is None else bool(retain), place
         log.forward_ran_untracked(roots)
+        self._chapters.before_backward(roots, place.site)
         record = Backward(
             log.event("backward", place.site), roots, accumulates, create_graph, inputs
         )
@@ -105,7 +109,7 @@ class Backwards:
         self._link_escapes(record, final)
         self._log.backward_ended(final)
         if final:
-            self._hoards.count(record)
+            self.hoards.count(record)
             self._prober.after_backward(record, self._log.step)
 
     def abandon(self) -> None:

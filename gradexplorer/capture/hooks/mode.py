@@ -120,10 +120,14 @@ class Interceptor(TorchFunctionMode):
         elif sequel is not None:
             self._conclude(sequel, result, None)
             if op.handling == "backward":
+                self._pacer.progress.deliver()
                 self._guard.after_backward(self._gate.analyses, self._pacer.latest)
         elif spot is None and args and self._gate.state == "overrun":
             self._guard.after_unrecorded(op.name == "backward", args[0], caller)
         return result
+
+    def forget_code(self) -> None:
+        self._relays.clear()
 
     def _prepare(self, spot: Spot, args: Args, kwargs: Kwargs, caller: FrameType) -> Sequel | None:
         self._pacer.before(spot, args, kwargs)

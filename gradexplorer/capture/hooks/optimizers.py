@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any
 
@@ -22,7 +22,7 @@ from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.tape.script import UPDATE, Stepped
 from gradexplorer.capture.tape.spots import UNKNOWN, Spot
 from gradexplorer.capture.torch_api import internals
-from gradexplorer.model.trace import Event, Optimizer, Site
+from gradexplorer.model.trace import Event, Leaf, Optimizer, Site
 
 _MOST_GONE = 64  # optimizers that the program has let go of
 _Fed = dict[int, int]  # for the id of each tensor that had a gradient, that gradient's version
@@ -59,6 +59,7 @@ class Optimizers:
         self._records: weakref.WeakKeyDictionary[Any, Optimizer] = weakref.WeakKeyDictionary()
         self._stepping: list[tuple[int, Any]] = []  # the frames of running steps, by id and code
         self._clearing: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._aside: weakref.WeakSet[Any] = weakref.WeakSet()  # out of the trace until they act
         self._rescheduled: set[Optimizer] = set()  # whose rate has changed
         self._in_backward: list[tuple[Any, _Fed]] = []  # steps taken in the running pass's hooks
         # Of the running step: its spot, and whether its weights were measured or else taped.
@@ -129,6 +130,9 @@ class Optimizers:
             self._installation.put_back()
             if self._gate.follows:
                 self._guarded(self._stepped, optimizer, sys._getframe(1))
+                if not self._gate.in_backward:
+                    self._guarded(self._pacer.progress.stepped, optimizer)
+                    self._pacer.progress.deliver()
 
     def backward_ended(self, place: Place) -> None:
         """Optimizers that stepped in its hooks make one update, which follows it."""
@@ -159,12 +163,36 @@ class Optimizers:
     def cleared_by(self, caller: FrameType) -> None:
         """One that was made before the block, and never steps, shows itself only by this."""
         optimizer = caller.f_locals.get("self")
-        if isinstance(optimizer, torch.optim.Optimizer) and not self._is_known(optimizer):
+        if not isinstance(optimizer, torch.optim.Optimizer):
+            return
+        self._recall(optimizer)
+        if not self._is_known(optimizer):
             leaves = [self._leaves.of(tensor) for tensor in _tensors_of(optimizer)]
             # A wrapper, such as accelerate's, may clear what the optimizer inside it steps.
             if all(set(leaves).isdisjoint(other.leaves) for other in self._kept):
                 self._record_of(optimizer, None).leaves = leaves
             self._clearing.add(optimizer)
+
+    def set_aside(self, is_unwanted: Callable[[int], bool]) -> None:
+        """Chosen by the time at which they were made."""
+        unwanted = [record for record in self._kept if is_unwanted(record.time)]
+        self._kept[:] = [record for record in self._kept if record not in unwanted]
+        self._aside.update(each for each, record in self._records.items() if record in unwanted)
+        for record in unwanted:
+            record.steps = record.idle_steps = record.began = 0
+            self._rescheduled.discard(record)
+
+    def awaiting(self, leaves: Iterable[Leaf]) -> list[Optimizer]:
+        """Of those set aside, the latest for each of these leaves. It shows what is to train."""
+        records = sorted((self._records[each] for each in self._aside), key=lambda each: each.time)
+        latest = {leaf: record for record in records for leaf in record.leaves}
+        return list(dict.fromkeys(latest[leaf] for leaf in leaves if leaf in latest))
+
+    def _recall(self, optimizer: Any) -> None:
+        if optimizer in self._aside:
+            self._aside.discard(optimizer)
+            self._kept.append(self._records[optimizer])
+            self._leaves.wake(self._records[optimizer].leaves)
 
     def _is_known(self, optimizer: Any) -> bool:
         return optimizer in self._records or optimizer in self._clearing
@@ -301,6 +329,7 @@ class Optimizers:
         return event
 
     def _record_of(self, optimizer: Any, made_at: Place | None) -> Optimizer:
+        self._recall(optimizer)
         record = self._records.get(optimizer)
         if record is None:
             time, site = (self._log.time + 1, made_at.site) if made_at else (0, None)

@@ -94,7 +94,11 @@ class Leaves:
             self._resting[leaf] = self._tensors.pop(leaf)
 
     def wake(self, used: Iterable[Leaf]) -> None:
-        for leaf in used if self._resting else ():
+        """With each, the rest of its model."""
+        woken = [leaf for leaf in used if leaf in self._resting] if self._resting else []
+        if owners := {leaf.owner for leaf in woken} - {None}:
+            woken = [leaf for leaf in self._resting if leaf.owner in owners] + woken
+        for leaf in woken:
             if leaf in self._resting:
                 self._tensors[leaf] = self._resting.pop(leaf)
 

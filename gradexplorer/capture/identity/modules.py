@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from types import CodeType
@@ -72,6 +72,11 @@ class ModuleNames:
                     if leaf is not None and leaf.owner is None:
                         leaf.name = f"{name}.{path}"
 
+    def variables(self) -> list[tuple[str, Tensor]]:
+        """The tensors among the user's variables."""
+        items = list(self._namespace.items())
+        return [(k, item) for k, item in items if issubclass(type(item), Tensor) and k[:1] != "_"]
+
     def born(
         self, module: nn.Module, name: str, tensor: Tensor, site: Site | None, time: int
     ) -> None:
@@ -89,6 +94,16 @@ class ModuleNames:
     def sweep(self) -> None:
         self._known = {k: m for k, m in self._known.items() if m.reference() is not None}
         self._born.clear()
+
+    def keep_only(self, owners: Container[Owner | None]) -> None:
+        """The other models are introduced anew if they run again."""
+        self._known = {key: known for key, known in self._known.items() if known.owner in owners}
+        self._statistics = {
+            known.path or known.owner.name: internals.buffers_of(module)
+            for known in self._known.values()
+            if (module := known.reference()) is not None and _has_statistics(module)
+        }
+        self._namesakes.clear()
 
     def find(self, module: nn.Module) -> KnownModule | None:
         known = self._known.get(id(module))
@@ -213,7 +228,7 @@ class ModuleNames:
                     if whole := self._born.pop((id(module), name), None):
                         leaf.site, leaf.time = whole.site, whole.time
             self._adopt_derived(module, path, owner)
-            if vars(module).get("track_running_stats"):
+            if _has_statistics(module):
                 self._statistics[path or owner.name] = internals.buffers_of(module)
             wrapped = internals.WRAPPED_AS.get(type(module).__name__)
             for name, child in reversed(internals.children_of(module).items()):
@@ -234,6 +249,10 @@ class ModuleNames:
             if leaf is not None and leaf.owner is None and not leaf.module:
                 leaf.name, leaf.module, leaf.owner = _join(path, name), path, owner
                 leaf.placement = "attribute" if source is item else "derived"
+
+
+def _has_statistics(module: nn.Module) -> bool:
+    return bool(vars(module).get("track_running_stats"))
 
 
 def _only_parameter_behind(tensor: Tensor) -> Tensor | None:

@@ -21,6 +21,9 @@ _MAX_HOARDS = 8
 class Hoards:
     def __init__(self, trace: Trace, tensors: Tensors, sites: Sites) -> None:
         self._found, self._tensors, self._sites = trace.hoards, tensors, sites
+        self.restart()
+
+    def restart(self) -> None:
         self._passes = 0
         self._born: dict[Value, int] = {}  # for each live value, the first pass that it outlived
         # Live values whose graph is spent: that pass, and the steps that each holds.

@@ -44,6 +44,10 @@ class RunningStatistics:
         if (name := self._names.get(id(module))) is not None:
             self._add(self._layers[name], kwargs.get("training"), kwargs.get("eps"), tensors)
 
+    def restart(self) -> None:
+        self._batches.clear()
+        self._due.clear()
+
     def _add(self, layer: Scope, training: object, eps: object, tensors: list[Tensor]) -> None:
         if training is True:
             self._batches[layer.name] += 1

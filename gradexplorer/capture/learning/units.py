@@ -69,6 +69,9 @@ class Activations:
                     fill = partial(self._fill, values, counts, batch.shape[1])
                     self._meter.read(_figures(batch, plateau), fill)
 
+    def forget_streaks(self) -> None:
+        self._streaks.clear()
+
     def _copy(self, call: Call, result: Tensor, shape: tuple[int, ...], plateau: Plateau) -> None:
         part = result.detach()
         if len(shape) > 2 and _has_channels_first(call, shape):

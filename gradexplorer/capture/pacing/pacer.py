@@ -17,9 +17,11 @@ from gradexplorer.capture.pacing import obstacles, rehearsal
 from gradexplorer.capture.pacing.lessons import Lessons
 from gradexplorer.capture.pacing.lookout import Lookout, Taped
 from gradexplorer.capture.pacing.outlines import Outlines, Routine
+from gradexplorer.capture.pacing.progress import Progress
 from gradexplorer.capture.pacing.rehearsal import Plan
 from gradexplorer.capture.pacing.schedule import FIRST_STEPS, Agenda, Schedule
 from gradexplorer.capture.parts import Parts
+from gradexplorer.capture.steps import StepLog
 from gradexplorer.capture.tape import script
 from gradexplorer.capture.tape.isolation import isolated
 from gradexplorer.capture.tape.shedding import shed
@@ -47,12 +49,9 @@ class Analysis(Protocol):
 class Pacer:
     analysis: Analysis
 
-    def __init__(self, parts: Parts, schedule: Schedule) -> None:
+    def __init__(self, parts: Parts, schedule: Schedule, progress: Progress) -> None:
         self.alert = CALM  # a call at a spot of this weight or more must be brought to `before`
-        self.lessons, self.agenda = (
-            Lessons(parts.stack, parts.log, parts.tensors.leaves),
-            Agenda(schedule),
-        )
+        self.progress, self._schedule, self._stack = progress, schedule, parts.stack
         self._gate, self._log, self._spots, self._tape = (
             parts.gate,
             parts.log,
@@ -60,18 +59,31 @@ class Pacer:
             parts.tape,
         )
         self._trace, self._gaps, self._leaves = parts.trace, parts.gaps, parts.tensors.leaves
-        self._retention = parts.retention
-        self._outlines = Outlines(parts.trace.journal, parts.spots)
-        self._lookout = Lookout(self._leaves, parts.tape, parts.log.spikes)
         self._waiting: list[Taped] = []  # the latest taped steps, not yet tallied
         self._updates: dict[object, Event] = {}  # of those that were: the latest of each kind
-        self._series: dict[Spot, int] = {}
         self._routine: Routine | None = None  # of the step that is calling backward
         self._is_put_off = False  # a look has to wait for the next step
         self._is_new = False  # of the call that is being analysed
+        self.forget_code()
+        self.restart()
+
+    def forget_code(self) -> None:
+        self.lessons = Lessons(self._stack, self._log, self._leaves)
+        self._forget_routines()
+
+    def restart(self) -> None:
+        """The steps are counted from 0."""
+        self.agenda = Agenda(self._schedule)
         self._obstructed = -_CLEAR - 1  # the latest step that a replay could not have repeated
         self._must_stay = False
         self._first_pause: int | None = None  # all before it was analysed, wanted or not
+        self._forget_routines()
+        self.progress.restart()
+
+    def _forget_routines(self) -> None:
+        self._outlines = Outlines(self._trace.journal, self._spots)
+        self._lookout = Lookout(self._leaves, self._tape, self._log.spikes)
+        self._series: dict[Spot, int] = {}
 
     @property
     def index(self) -> int:
@@ -124,6 +136,7 @@ class Pacer:
             if self.agenda.schedule.every != 1:
                 self._lookout.analysed(spot, series, step)
             self._retain_start()
+            self.progress.analysed(step, step.backward, series)
 
     def taped_backward(
         self, spot: Spot, call: tuple[Any, ...], error: BaseException | None, is_noted: bool
@@ -140,6 +153,7 @@ class Pacer:
             self._close_the_last(notes)
             series = self._series.get(spot, 0) if routine.series is None else routine.series
             taped = self._lookout.measure(index, series, notes[-1], call)
+            self.progress.taped(taped, lambda: _events_in(notes))
             self._outlines.close(routine, index)
             self._waiting.append(taped)
             if len(self._waiting) >= _TALLIED_TOGETHER + 2:
@@ -188,10 +202,8 @@ class Pacer:
         self._lookout.end()
         self._waiting = []
 
-    def finish(self, state: State, error: BaseException | None) -> None:
-        """Once the hooks are out: replay the last step, and say what is left open."""
-        self._gate.enter(state)
-        rounds, schedule = self.agenda.rounds, self.agenda.schedule
+    def catch_up(self, error: BaseException | None) -> None:
+        """Replay the last step, so that the trace can be read."""
         if self._gate.tapes:
             is_failure, last = isinstance(error, Exception), self._waiting[-1:]
             number = self.agenda.number_of(self.index)
@@ -202,9 +214,17 @@ class Pacer:
                 self._leave_unexplained(last[0].step)
                 if is_failure and not any(step.broken for step in self._trace.unexplained):
                     self._say_unseen(number)
-        self._gate.enter("off")
+        self.progress.catch_up()
+
+    def number_last_steps(self, log: StepLog) -> None:
+        rounds = self.agenda.rounds
         if rounds.has_begun:
-            self._log.number_steps(rounds.count + (not rounds.between))
+            log.number_steps(rounds.count + (not rounds.between))
+
+    def finish(self) -> None:
+        """Say what is left open."""
+        self.number_last_steps(self._log)
+        schedule = self.agenda.schedule
         if schedule.start and not self.agenda.has_started and self._first_pause is not None:
             self._gaps.missed(
                 f"The run ended after {self.agenda.number_of(self.index):,} optimizer steps, "
@@ -215,7 +235,7 @@ class Pacer:
         """The first steps were only analysed to learn the program."""
         schedule = self.agenda.schedule
         if self._first_pause is not None and self.agenda.has_started and schedule != Schedule():
-            self._retention.drop_sound(
+            self._log.retention.drop_sound(
                 step
                 for step in self._trace.steps
                 if (number := step.optimizer_step) is not None
@@ -275,7 +295,7 @@ class Pacer:
         schedule, index = self.agenda.schedule, self._log.step.index
         number = self.agenda.rounds.count if self._trace.optimizers else index
         if schedule.start and number == schedule.start:
-            self._retention.keep_wanted(index)
+            self._log.retention.keep_wanted(index)
 
     def _pause(self, state: State) -> None:
         self.analysis.pause(whole_steps=state == "taping")

@@ -34,7 +34,7 @@ class _Taped(NamedTuple):
 
 class Prober:
     def __init__(self, parts: Parts) -> None:
-        self._parts, self._trace, self._retention = parts, parts.trace, parts.retention
+        self._parts, self._trace = parts, parts.trace
         self.tape = ForwardPass(parts) if self._trace.probed else None  # None between probed passes
         self._kept: Kept | None = None
         self._passes, self._due = 0, _GROWTH
@@ -92,7 +92,7 @@ class Prober:
             return
         if self._kept is not None and backward.failure is None:
             self._taped.append(_Taped(backward, self._kept, list(self._applied.values())))
-            self._retention.hold(step)
+            self._parts.log.retention.hold(step)
             self._due *= _GROWTH if self._passes >= self._due else 1
         self.tape, self._kept, self._applied = None, None, {}
         self._passes = step.index + 1
@@ -104,8 +104,7 @@ class Prober:
 
     def run(self) -> None:
         """Once the block has ended, so that nothing done here can reach its training."""
-        taped = self._taped
-        self.forget()
+        taped, self._taped = self._taped, []
         if not taped:
             return
         with isolated(), own_draws():
@@ -115,7 +114,15 @@ class Prober:
         for step in self._trace.steps:
             for backward in step.passes:
                 _tally_shares(backward, shares)
-        self._retention.release()
+        self._parts.log.retention.release()
+
+    def begin_cell(self) -> None:
+        """Its first pass may turn out to be the first of another piece of work."""
+        if self._trace.probed and self.tape is None:
+            self.tape = ForwardPass(self._parts)
+
+    def restart(self) -> None:
+        self._passes, self._due, self._taped = 0, _GROWTH, []
 
     def forget(self) -> None:
         self.tape, self._kept, self._applied, self._taped = None, None, {}, []

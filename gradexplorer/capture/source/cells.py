@@ -25,6 +25,10 @@ def label_of(filename: str) -> str:
     return name if number is None else f"Cell {number}"
 
 
+def is_cell(filename: str) -> bool:
+    return label_of(filename) != os.path.basename(filename)
+
+
 def _number_in(shell: Any, filename: str) -> int | str | None:
     if hasattr(shell.compile, "format_code_name"):
         named = shell.compile.format_code_name(filename)

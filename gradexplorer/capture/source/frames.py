@@ -130,6 +130,11 @@ class Stack:
     def forget_scopes(self) -> None:
         self._inside.clear()
 
+    def forget_code(self) -> None:
+        self._codes.clear()
+        self._inside.clear()
+        self.sites.forget_code()
+
     def _opens_scope(self, frame: FrameType, outermost: bool) -> bool:
         name = frame.f_code.co_name
         if name.startswith("<") or self._outer.get(id(frame)) is frame.f_code:

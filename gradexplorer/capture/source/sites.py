@@ -40,12 +40,22 @@ class Sites:
         key = id(frame.f_code), frame.f_lasti
         site = self._known.get(key)
         if site is None:
-            # Python 3.11 moves a call such as `sum(...)` to another instruction once it is hot.
-            site = self._describe(frame)
-            expression = key[0], _position_of(frame), site.targets
-            site = self._known[key] = self._expressions.setdefault(expression, site)
-            self._codes.append(frame.f_code)
+            # Python 3.11 moves a call such as `sum(...)` to another instruction once it is hot,
+            # and a cell that is run again has new code for the same text.
+            fresh, code = self._describe(frame), frame.f_code
+            text = Text.for_frame(frame).shown or code
+            expression = code.co_filename, text, _position_of(frame), fresh.function, fresh.targets
+            site = self._known[key] = self._expressions.setdefault(expression, fresh)
+            self._codes.append(code)
+            if site is not fresh:
+                site.label = fresh.label
+                for table in (self._texts, self._syntax, self._returned_as):
+                    table.pop(fresh, None)
         return site
+
+    def forget_code(self) -> None:
+        for table in (self._known, self._codes, self._plain, self._assigned):
+            table.clear()
 
     def line(self, code: CodeType, lineno: int) -> Site:
         """A site for a whole line of this code."""

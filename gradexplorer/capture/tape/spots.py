@@ -131,7 +131,14 @@ class Spots:
         """`outside` is the frame at which the stack stops being of interest."""
         self._stack, self._module_call = stack, module_call
         self._known: dict[object, Spot] = {}
-        self.latest = Spot(module_call, cast(FrameType, self._stills(outside, None, None)), 0)
+        self._begin(outside)
+
+    def restart(self, outside: FrameType | None) -> None:
+        self.forget()
+        self._begin(outside)
+
+    def _begin(self, outside: FrameType | None) -> None:
+        self.latest = Spot(self._module_call, cast(FrameType, self._stills(outside, None, None)), 0)
         self.visit = Visit(None, self.latest, None, outside)
         self.is_new = False  # the latest spot never came after the one before it
         self.before_new = self.latest  # the spot after which a new one last came

@@ -240,6 +240,19 @@ def saved_tensors(grad_fn: Any, saveable: tuple[str, ...]) -> list[tuple[str, An
     return kept
 
 
+def unpacked(grad_fn: Any, name: str) -> list[Tensor]:
+    """What it saved under this name. Raises as its backward would.
+
+    Nothing, where a hook may have packed it: to unpack that would run the program's code.
+    """
+    raw = getattr(grad_fn, "_raw_saved_" + name)
+    packs = raw if type(raw) is tuple else (raw,)
+    if any(getattr(each, "unpack_hook", True) is not None for each in packs):
+        return []
+    saved = grad_fn.saved_tensors if is_custom(type(grad_fn)) else saved_argument(grad_fn, name)
+    return [each for each in (saved if type(saved) is tuple else (saved,)) if each is not None]
+
+
 def group_address() -> str:
     """What the default process group was initialised with, such as "env://"."""
     return str(getattr(torch.distributed.distributed_c10d, "_default_pg_init_method", None) or "")

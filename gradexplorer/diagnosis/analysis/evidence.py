@@ -239,6 +239,17 @@ def has_past(value: Value) -> bool:
     return call.kind != "update" and not adjusted
 
 
+def may_have_run_unseen(each: BackwardPass, leaf: Leaf) -> bool:
+    """It is older than the recording, which missed the start of the pass, or its whole model."""
+    if leaf.time:
+        return False
+    calls = (*each.step.calls, *each.calls)
+    owners = {
+        v.leaf.owner for call in calls if call.kind != "opaque" for v in call.inputs if v.leaf
+    }
+    return leaf.owner not in owners - {None} or any(call.kind == "opaque" for call in each.calls)
+
+
 def operand_of(failure: Failure) -> Value | None:
     """The first tensor of the call that raised."""
     return failure.call.inputs[0] if failure.call and failure.call.inputs else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gradexplorer.diagnosis.analysis.chains import branches
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, may_have_run_unseen
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, about
 from gradexplorer.diagnosis.words import agree, operation, sentences, subject
@@ -68,7 +68,13 @@ def _unused(each: BackwardPass, severity: Severity, leaves: list[Leaf]) -> Fault
     leaf, ran_at = leaves[0], each.backward.event.site
     use, it = each.first_uses.get(leaf), agree(leaves, "it", "them")
     related: list[Mark] = [(ran_at, "backward ran here")]
-    if use is None:
+    if use is None and may_have_run_unseen(each, leaf):
+        why = f"no recorded operation used {it}, but that may have been before recording began"
+        cure = (
+            f"If so, record the forward pass too, to see where the path is cut. If not, use {it} "
+            f"in the forward pass, or else remove or freeze {it}."
+        )
+    elif use is None:
         why = f"no operation in the forward pass used {it}"
         cure = f"Use {it} in the forward pass, or else remove or freeze {it}."
         if leaf.owner in each.models_in_eval_mode:

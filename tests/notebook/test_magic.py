@@ -5,15 +5,6 @@ import re
 import pytest
 
 from tests.commands.running import HEALTHY, RAISES, SILENT
-from tests.hosts.kernels import colab_packages, kernel
-
-
-@pytest.fixture(scope="module", params=["current", "colab"])
-def cell(request):
-    packages = [colab_packages(request.config.cache)] if request.param == "colab" else []
-    with kernel(*packages) as cell:
-        assert cell("%load_ext gradexplorer").status == "ok"
-        yield cell
 
 
 def test_the_explorer_shows_once_and_variables_stay_defined(cell):

@@ -1,0 +1,114 @@
+"""Keeps the faults of a notebook's earlier work in the verdict, until they are seen to be cured."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from gradexplorer.diagnosis.verdict import check_of, judged
+from gradexplorer.model.finding import Finding, Report
+from gradexplorer.model.trace import Trace
+
+_MOST = 8  # earlier faults
+
+
+@dataclass(frozen=True, slots=True)
+class _Work:
+    """What a report is about, without its trace."""
+
+    weights: frozenset[str]  # by name, so that a model which is made again is the same one
+    lines: frozenset[tuple[str, int, str]]
+    has_passes: bool
+    has_updates: bool
+
+
+class Standing:
+    def __init__(self) -> None:
+        self._chapter: object = None
+        self._latest = self.report = judged((Trace(),), ())
+        self._earlier: list[tuple[Finding, _Work]] = []
+        self._left: list[tuple[Finding, _Work]] = []  # those that the latest does not supersede
+        self._removed: set[Hashable] = set()  # faults whose lines have been edited away
+
+    def add(self, chapter: object, report: Report) -> None:
+        """A later report of the same chapter replaces the earlier."""
+        if chapter != self._chapter:
+            if _says_little(report) and not _says_little(self._latest):
+                return
+            own = _work_of(self._latest)
+            faults = filter(self._is_in_the_notebook, alarms_of(self._latest))
+            retired = [(replace(each, _anchor=None), own) for each in faults]
+            self._earlier, self._removed = [*retired, *self._left][:_MOST], set()
+        self._chapter, self._latest, work = chapter, report, _work_of(report)
+        self._left = [each for each in self._earlier if not _is_superseded(*each, report, work)]
+        self._combine()
+
+    def edited(self, before: str, after: str) -> None:
+        """A cell's text has changed. An earlier fault goes with the line that it was at."""
+        old, new = ({line.strip() for line in text.splitlines()} for text in (before, after))
+        gone = old - new
+        faults = [*alarms_of(self._latest), *(finding for finding, _ in self._earlier)]
+        self._removed |= {identity_of(each) for each in faults if _line_of(each) in gone}
+        self._removed &= set(map(identity_of, faults))
+        self._earlier = [each for each in self._earlier if self._is_in_the_notebook(each[0])]
+        if len(left := [each for each in self._left if each in self._earlier]) < len(self._left):
+            self._left = left
+            self._combine()
+
+    def _is_in_the_notebook(self, finding: Finding) -> bool:
+        return identity_of(finding) not in self._removed
+
+    def _combine(self) -> None:
+        latest = self.report = self._latest
+        if self._left:
+            notes = [each for each in latest.findings if each.severity == "note"]
+            findings = *alarms_of(latest), *(finding for finding, _ in self._left), *notes
+            self.report = judged(latest.traces, findings)
+
+
+def alarms_of(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.severity != "note"]
+
+
+def identity_of(finding: Finding) -> Hashable:
+    """The same when its cell is run again, with other numbers or other lines around it."""
+    headline = re.sub(r"\b\d[\d.,e+-]*", "", finding.message.partition("\n")[0])
+    return finding.kind, _line_of(finding), headline
+
+
+def _line_of(finding: Finding) -> str | None:
+    site = finding.location._site if finding.location else None
+    return (
+        "".join(site.lines[site.lineno - site.first_lineno :][:1]).strip() or None if site else None
+    )
+
+
+def _says_little(report: Report) -> bool:
+    """A forward pass that is fine is no reason to put the last training out of sight."""
+    return report.verdict.level != "fault" and not _work_of(report).has_passes
+
+
+def _is_superseded(finding: Finding, then: _Work, report: Report, now: _Work) -> bool:
+    if identity_of(finding) in map(identity_of, alarms_of(report)):
+        return True
+    if (then.weights and then.weights.isdisjoint(now.weights)) or then.has_passes > now.has_passes:
+        return False
+    results = {check.name: check.result for check in report.verdict.checks}
+    # One step cannot show that a fault of two is gone, but an edit to its lines does.
+    is_edited = now.lines != then.lines and now.has_updates >= then.has_updates
+    return is_edited or results[check_of(finding)] in ("passed", "failed")
+
+
+def _work_of(report: Report) -> _Work:
+    steps = report.traces[0].steps
+    passes = [each for step in steps for each in step.passes]
+    events = (e for step in steps for e in step.events if e.kind not in ("read", "forward"))
+    calls = (node.call for each in passes for node in each.nodes if node.call)
+    sites = {*(event.site for event in events), *(call.site for call in calls)}
+    return _Work(
+        frozenset(leaf.name for step in steps for leaf in step.leaves),
+        frozenset((site.filename, site.lineno, site.expression) for site in sites if site),
+        bool(passes),
+        any(step.updates for step in steps),
+    )

@@ -1,0 +1,40 @@
+"""Which notebook is running, if any, and how to show something in it. It imports none of them."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Any
+
+from gradexplorer.model.finding import Report
+
+
+def ipython() -> Any:
+    module = sys.modules.get("IPython")
+    return module and module.get_ipython()
+
+
+def in_jupyter() -> bool:
+    """Also in Colab and VS Code, whose shells belong to an ipykernel too."""
+    return hasattr(ipython(), "kernel")
+
+
+def in_marimo() -> bool:
+    marimo = sys.modules.get("marimo")
+    return bool(marimo and marimo.running_in_notebook())
+
+
+def request() -> dict[str, Any]:
+    """The message that Jupyter's running cell came in."""
+    return (ipython().get_parent() or {}) if in_jupyter() else {}
+
+
+def show_quietly(report: Report) -> bool:
+    """Unasked, so a failure of ours must not disturb the cell. Whether the explorer is shown."""
+    with contextlib.suppress(Exception):
+        if in_jupyter() or in_marimo():
+            from gradexplorer.notebook import widget
+
+            (widget.show_in_marimo if in_marimo() else widget.show_in_jupyter)(report)
+            return True
+    return False
