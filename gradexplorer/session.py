@@ -7,10 +7,12 @@ import sys
 import threading
 from collections.abc import Callable, Hashable
 
+from gradexplorer.capture.gaps import Gaps
 from gradexplorer.capture.parts import Origin
 from gradexplorer.diagnosis import judged
-from gradexplorer.diagnosis.standing import Standing, alarms_of, identity_of
+from gradexplorer.diagnosis.standing import Standing, alarms_of, identity_of, worth_telling
 from gradexplorer.model.finding import Report
+from gradexplorer.model.trace import Trace
 from gradexplorer.notebook import hosts
 from gradexplorer.notebook.cells import Cell, follow_cells
 from gradexplorer.notebook.live import LiveView
@@ -110,23 +112,34 @@ class Session:
     def _cell_ended(self, error: BaseException | None) -> None:
         if not self._in_cell or (recording := self._recording) is None:
             return
-        recorder, cell, self._cell, self._in_cell = recording.recorder, self._cell, None, False
-        recorder.suspend(error)
+        cell, self._cell, self._in_cell = self._cell, None, False
+        try:
+            self._judge_cell(recording, error, cell.id if cell else None)
+        except BaseException as trouble:  # also an interrupt. The last verdict must not stand.
+            self._finish(None)
+            lost = Trace()
+            Gaps(lost).trouble(trouble)
+            self._standing.add(object(), judged((lost,), ()))
+
+    def _judge_cell(
+        self, recording: Recording, error: BaseException | None, cell_id: str | None
+    ) -> None:
+        recording.recorder.suspend(error)
         if self._live is not None:
             self._live.clear()
         has_work = self._has_work(recording, error)
-        recorder.chapters.end_cell(has_work, error is not None)
+        recording.recorder.chapters.end_cell(has_work, error is not None)
         if has_work:
             report, self._has_failed = recording.report(error), error is not None
             self._add(recording, report)
-            self._show_new_faults(report, cell.id if cell else None)
+            self._show_new_faults(report, cell_id)
         if not recording.trace.complete:  # the limit of operations is one step's, and not the day's
             self._finish(None)
 
     def _show_new_faults(self, report: Report, cell_id: str | None) -> None:
         """A cell that is run again loses its output, and so shows its own faults again."""
         told = {fault for fault, where in self._told.items() if where is None or where != cell_id}
-        new = [finding for finding in alarms_of(report) if identity_of(finding) not in told]
+        new = [finding for finding in worth_telling(report) if identity_of(finding) not in told]
         self._told |= dict.fromkeys(map(identity_of, new), cell_id)
         if seen := self.run._seen_just_now():
             told = set(map(identity_of, seen.findings))

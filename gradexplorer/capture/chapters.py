@@ -42,6 +42,7 @@ class Chapters:
         self._leaves = parts.tensors.leaves
         self._is_over = False  # a cell of it raised, or set its weights
         self._began = 0  # the time at which the running cell did
+        self._settled = 0  # the time at which the latest cell with a backward pass ended
         self._is_due = False  # it has yet to call backward
         self._older: set[Leaf] = set()  # awake before it
         self._recent: deque[_Forward] = deque(maxlen=_RECENT_CELLS)
@@ -68,7 +69,7 @@ class Chapters:
         updates = [event for event in log.step.updates if event.time > self._began]
         if self._has_pass():
             self._recent.clear()
-            self._shown = []
+            self._shown, self._settled = [], log.time
             self._parts.gaps.forget_recent()
         elif updates:
             held = {leaf for each in self._trace.optimizers for leaf in each.leaves}
@@ -89,6 +90,11 @@ class Chapters:
             return
         self._is_due, log = False, self._log
         lineage = ancestors(roots, _has_lineage)
+        if any(
+            call.foreign for call in _calls_in(lineage)
+        ):  # the pass will link it to one of these
+            escaped = (value for value, _ in self._parts.values.escapes.pending)
+            lineage = ancestors([*roots, *escaped], _has_lineage)
         goes_on, feeding = self._goes_on(roots, lineage, site), self._feeding(lineage)
         self._show([])
         log.used = _used_in(lineage) | _used_by(feeding) | log.used
@@ -124,7 +130,9 @@ class Chapters:
         steps, log = [step for step in self._trace.steps if step.passes], self._log
         passes = [each for step in steps for each in step.passes]
         spent = {node.freed_at for node in nodes_behind(v.node for v in roots) if node.saved}
-        if any(each.event in spent for each in passes):
+        # No edit has had a say in a loss that the chapter computed before its last pass.
+        own = {call for step in steps for call in step.calls if call.time <= self._settled}
+        if any(each.event in spent for each in passes) or any(v.call in own for v in roots):
             return True
         if self.is_suspect or self._is_over:
             return False

@@ -38,9 +38,9 @@ class Gaps:
             self._recent[sentence] = self.failed
         self.not_observed(sentence)
 
-    def trouble(self, error: Exception) -> None:
+    def trouble(self, error: BaseException) -> None:
         """A failure of the recorder must not become the program's, except under our own tests."""
-        if os.environ.get("GRADEXPLORER_STRICT"):
+        if os.environ.get("GRADEXPLORER_STRICT") and isinstance(error, Exception):
             raise error
         met = f"the recorder met {type(error).__name__}: {message_of(error)}"
         self.failed(f"Some work was not measured: {met}"[:300])

@@ -164,8 +164,9 @@ class Recorder:
             parts.closer.fill(step)
             parts.closer.note_false_thaws(step)
             held = trace.optimizers[:]
-            if not held and not step.index:  # its `step()` may be in the next cell
-                trace.optimizers += self._optimizers.awaiting(step.leaves)
+            if step.index <= 1:  # their turn may come in the next cell
+                taken = {leaf for optimizer in held for leaf in optimizer.leaves}
+                trace.optimizers += self._optimizers.awaiting(step.leaves.keys() - taken)
             try:
                 log = parts.log.detached_copy(name_the_rest)
             finally:

@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gradexplorer.model.finding import Location
 from gradexplorer.model.trace import Cut, Flow, Outline, Scope, Site, Stats
 
 T = TypeVar("T")
-_FINAL = Cut, Flow, Outline, Scope, Site, Stats  # complete once the meter has been flushed
+# These do not change once the meter has been flushed.
+_FINAL = Cut, Flow, Location, Outline, Scope, Site, Stats
 
 
 def copy_of(root: T) -> T:

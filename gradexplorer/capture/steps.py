@@ -159,7 +159,8 @@ class StepLog:
         self.retention.drop_old()
         # What only logs a taped step's results is no step.
         is_epilogue = self._follows_taped and not (failed or self.step.passes or self._model_ran())
-        if is_epilogue or not (self.step.calls or self.step.events):
+        was_refused = self.trace.failure and self.trace.failure.refusal
+        if is_epilogue or not (self.step.calls or self.step.events or was_refused):
             self.trace.steps.remove(self.step)
             self.trace.step_count -= 1
         if len(self.trace.steps) == self.trace.step_count:  # a comparison has the steps themselves

@@ -22,8 +22,14 @@ _TEXTS: dict[str, tuple[Kind, str, str]] = {
     ),
     "used": (
         "unused-parameter",
-        "no recorded forward pass used {leaves}",
+        "no forward pass used {leaves}",
         "Use {it}, or else freeze {it} with `requires_grad_(False)`.",
+    ),
+    "unseen": (
+        "unused-parameter",
+        "{leaves} got no gradient, and may have run before recording began",
+        "Record the forward pass too, to see whether the path is cut. If {they} not meant to "
+        "train, turn `requires_grad` off.",
     ),
     "reached": (
         "graph-cut",

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from gradexplorer.diagnosis.verdict import check_of, judged
-from gradexplorer.model.finding import Finding, Report
+from gradexplorer.model.finding import Finding, Report, Verdict
 from gradexplorer.model.trace import Trace
 
 _MOST = 8  # earlier faults
@@ -17,7 +17,7 @@ _MOST = 8  # earlier faults
 class _Work:
     """What a report is about, without its trace."""
 
-    weights: frozenset[str]  # by name, so that a model which is made again is the same one
+    variables: frozenset[str]  # of its weights, so that a model which is made again is the same
     lines: frozenset[tuple[str, int, str]]
     has_passes: bool
     has_updates: bool
@@ -26,7 +26,7 @@ class _Work:
 class Standing:
     def __init__(self) -> None:
         self._chapter: object = None
-        self._latest = self.report = judged((Trace(),), ())
+        self._latest = self.report = _nothing_yet()
         self._earlier: list[tuple[Finding, _Work]] = []
         self._left: list[tuple[Finding, _Work]] = []  # those that the latest does not supersede
         self._removed: set[Hashable] = set()  # faults whose lines have been edited away
@@ -37,8 +37,8 @@ class Standing:
             if _says_little(report) and not _says_little(self._latest):
                 return
             own = _work_of(self._latest)
-            faults = filter(self._is_in_the_notebook, alarms_of(self._latest))
-            retired = [(replace(each, _anchor=None), own) for each in faults]
+            faults = filter(self._is_in_the_notebook, worth_telling(self._latest))
+            retired = [(replace(each, _anchor=None), _about(each, own)) for each in faults]
             self._earlier, self._removed = [*retired, *self._left][:_MOST], set()
         self._chapter, self._latest, work = chapter, report, _work_of(report)
         self._left = [each for each in self._earlier if not _is_superseded(*each, report, work)]
@@ -71,6 +71,16 @@ def alarms_of(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.severity != "note"]
 
 
+def worth_telling(report: Report) -> list[Finding]:
+    """To look at a `.grad` that is not there yet, or no longer, is how people use a notebook."""
+
+    def is_a_look(finding: Finding) -> bool:
+        event = finding._anchor.misplaced if finding._anchor else None
+        return event is not None and event.kind == "read" and report.traces[0].failure is None
+
+    return [finding for finding in alarms_of(report) if not is_a_look(finding)]
+
+
 def identity_of(finding: Finding) -> Hashable:
     """The same when its cell is run again, with other numbers or other lines around it."""
     headline = re.sub(r"\b\d[\d.,e+-]*", "", finding.message.partition("\n")[0])
@@ -84,15 +94,27 @@ def _line_of(finding: Finding) -> str | None:
     )
 
 
+def _nothing_yet() -> Report:
+    report, headline = judged((Trace(),), ()), "No cell has run a model or a backward pass."
+    checks = (
+        replace(c, detail=headline) if c.result == "unsure" else c for c in report.verdict.checks
+    )
+    return replace(report, verdict=Verdict("check", headline, (), tuple(checks)))
+
+
 def _says_little(report: Report) -> bool:
     """A forward pass that is fine is no reason to put the last training out of sight."""
-    return report.verdict.level != "fault" and not _work_of(report).has_passes
+    trace = report.traces[0]
+    is_whole = trace.complete and not trace.impaired
+    return is_whole and report.verdict.level != "fault" and not _work_of(report).has_passes
 
 
 def _is_superseded(finding: Finding, then: _Work, report: Report, now: _Work) -> bool:
     if identity_of(finding) in map(identity_of, alarms_of(report)):
         return True
-    if (then.weights and then.weights.isdisjoint(now.weights)) or then.has_passes > now.has_passes:
+    if (
+        then.variables and then.variables.isdisjoint(now.variables)
+    ) or then.has_passes > now.has_passes:
         return False
     results = {check.name: check.result for check in report.verdict.checks}
     # One step cannot show that a fault of two is gone, but an edit to its lines does.
@@ -107,8 +129,20 @@ def _work_of(report: Report) -> _Work:
     calls = (node.call for each in passes for node in each.nodes if node.call)
     sites = {*(event.site for event in events), *(call.site for call in calls)}
     return _Work(
-        frozenset(leaf.name for step in steps for leaf in step.leaves),
+        _variables_in(leaf.name for step in steps for leaf in step.leaves),
         frozenset((site.filename, site.lineno, site.expression) for site in sites if site),
         bool(passes),
         any(step.updates for step in steps),
     )
+
+
+def _about(finding: Finding, work: _Work) -> _Work:
+    """The cure may make a weight of the very tensor that is at fault."""
+    own = _variables_in(re.findall("`([^`]+)`", finding.message.partition("\n")[0]))
+    return replace(work, variables=work.variables and work.variables | own)
+
+
+def _variables_in(names: Iterable[str]) -> frozenset[str]:
+    """Such as `model` for `model.0.weight`. A made-up name, such as "tensor 1", has none."""
+    heads = (re.split(r"[.\[]", name)[0] for name in names)
+    return frozenset(filter(str.isidentifier, heads))

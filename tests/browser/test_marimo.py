@@ -51,6 +51,49 @@ def _():
     return
 """  # noqa: E501
 
+ACROSS_CELLS = """\
+import marimo
+
+app = marimo.App(width="medium")
+
+with app.setup:
+    import torch
+    import gradexplorer as gx
+
+
+@app.cell
+def _():
+    run = gx.start()
+    encoder, head = torch.nn.Linear(4, 4), torch.nn.Linear(4, 1)
+    optimizer = torch.optim.SGD([*encoder.parameters(), *head.parameters()], 0.1)
+    return encoder, head, optimizer, run
+
+
+@app.cell
+def _(encoder, head, optimizer):
+    optimizer.zero_grad()
+    loss = head(encoder(torch.ones(4)).detach()).square().sum()
+    return (loss,)
+
+
+@app.cell
+def _(loss):
+    went_back = loss.backward()
+    return (went_back,)
+
+
+@app.cell
+def _(optimizer, went_back):
+    stepped = optimizer.step(went_back)
+    return (stepped,)
+
+
+@app.cell
+def _(run, stepped):
+    print("verdict:", run.verdict, len(run.history), stepped)
+    return
+"""
+
 SETTINGS = """\
 [runtime]
 auto_instantiate = true
@@ -60,8 +103,8 @@ theme = "dark"
 
 
 @contextlib.contextmanager
-def marimo(command, folder, page):
-    (folder / "notebook.py").write_text(NOTEBOOK)
+def marimo(command, folder, page, notebook=NOTEBOOK):
+    (folder / "notebook.py").write_text(notebook)
     (folder / ".marimo.toml").write_text(SETTINGS)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -132,3 +175,20 @@ def test_the_app(page, tmp_path):
         expect(steep.locator(".gx-place").first).to_contain_text("notebook.py")
         expect(steep.locator(".gx-place").first).to_contain_text("15")
         check_steep(steep)
+
+
+def test_start_follows_the_cells_and_an_edit_cures_the_fault(page, tmp_path):
+    with marimo("edit", tmp_path, page, ACROSS_CELLS):
+        expect(page.get_by_text("verdict: fault 1")).to_be_visible()
+        expect(page.locator(".gx-root")).to_have_count(1)
+        expect(page.locator(".gx-cut")).to_have_text(".detach()")
+
+        editor = page.locator(".cm-content", has_text="detach")
+        editor.click()
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text(
+            "optimizer.zero_grad(); loss = head(encoder(torch.ones(4))).sum()"
+        )
+        page.keyboard.press("ControlOrMeta+Enter")
+        expect(page.get_by_text("verdict: healthy 1")).to_be_visible()
+        expect(page.locator(".gx-root")).to_have_count(0)

@@ -34,6 +34,7 @@ class Cell:
         self.status = reply["content"]["status"]
         self.number = reply["content"]["execution_count"]
         self.text = "".join(content["text"] for content in self.contents("stream"))
+        assert "Error in callback" not in self.text, self.text
         self.shown = self.contents("display_data") + self.contents("execute_result")
         self.explorers = sum(WIDGET in content["data"] for content in self.shown)
         self.results = [c["data"]["text/plain"] for c in self.contents("execute_result")]

@@ -15,7 +15,7 @@ CELLS = [
     "print(pd.DataFrame(head.weight.detach().numpy()).sum().sum())",
     "print(torch.rand(1).item(), head.bias.grad)",
     "big = torch.randn(500, 500, requires_grad=True)\n(big @ big).mean().backward()\ndel big",
-    "z = torch.ones(2, requires_grad=True)\nprint(torch.autograd.grad(z.pow(3).sum(), z, create_graph=True))",
+    "print(torch.autograd.grad(head.bias.pow(3).sum(), head.bias, create_graph=True))",
     "hidden = encoder(x)\nhidden += 1\nhidden.sum().backward()",
     "head.weight.numpy()",
     "undefined",
@@ -30,9 +30,16 @@ gc.collect()
 kinds = (type(each) for each in gc.get_objects())
 print(sum(str(kind.__module__).startswith("gradexplorer") for kind in kinds))
 """
-TENSORS = (
-    "print(sum(t.numel() for t in gc.get_objects() if type(t) in (torch.Tensor, nn.Parameter)))"
-)
+# With the variables and the last traceback go all the tensors, unless the recorder holds some.
+TENSORS = """\
+encoder = head = optimizer = x = y = loss = hidden = weight = None
+try:
+    1 / 0
+except ZeroDivisionError:
+    get_ipython().showtraceback()
+gc.collect()
+print([t.shape for t in gc.get_objects() if type(t) in (torch.Tensor, nn.Parameter)])
+"""
 
 
 def outcome_of(ran):
@@ -50,12 +57,8 @@ def test_200_cells_give_the_same_results_in_bounded_memory(packages):
             source = choose(CELLS) + f"\n# edit {count}" * (count % 3 == 0)
             assert outcome_of(recorded(source)) == outcome_of(plain(source)), (count, source)
             if count % 50 == 0:
-                for source in (WEIGHTS, MODEL, TRAIN, TENSORS):
-                    expected, ran = (
-                        plain(f"gc.collect()\n{source}"),
-                        recorded(f"gc.collect()\n{source}"),
-                    )
-                    assert ran.text == expected.text
+                for source in (WEIGHTS, MODEL, TRAIN, TENSORS, MODEL):
+                    assert recorded(source).text == plain(source).text
                 held.append(int(recorded(HELD).text))
         assert recorded("run").explorers == 1
     assert held[-1] < 1.5 * held[0], held

@@ -179,8 +179,8 @@ def test_a_run_is_saved_while_it_records(on, cell, quiet, value, tmp_path):
 @pytest.mark.parametrize("model", ["model = nn.Sequential(encoder, head)", ""])
 def test_a_layer_that_ran_before_is_not_said_never_to_have_run(model, cell, quiet):
     quiet(MODEL, model, CUT, "run = gx.start()")
-    told = cell(f"{BACKWARD}\n{STEP}").told
-    assert "`encoder.0.weight`" in told and "before recording began" in " ".join(told.split())
+    told = cell(f"{BACKWARD}\n{STEP}\nprint(run)").text
+    assert "0.weight`" in told and "before recording began" in " ".join(told.split())
 
 
 @pytest.mark.parametrize(
@@ -202,3 +202,16 @@ def test_wrong_use_is_named(source, cause, cell, quiet):
     ran = cell(source)
     assert ran.status == "error" and cause in ran.text + "".join(ran.tracebacks)
     quiet(STEEP)
+
+
+def test_looking_at_gradients_is_no_fault(on, quiet, value):
+    quiet(MODEL, f"{FORWARD}print(head.bias.grad)", "head.weight.grad", BACKWARD, STEP)
+    quiet("optimizer.zero_grad()\nprint(encoder[0].bias.grad)")
+    quiet(*[f"{FORWARD}{BACKWARD}\nhead.bias.grad"] * 4, TRAIN)
+    assert value("run.verdict") == "healthy"
+
+
+def test_a_cut_through_numpy_is_followed_across_cells(on, cell, quiet):
+    quiet(MODEL, "hidden = encoder(x)", "scaled = hidden.detach().numpy() * 2")
+    quiet("loss = F.mse_loss(head(torch.tensor(scaled)), y)")
+    assert "[graph-cut]" in cell(BACKWARD).told

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 from types import FrameType
 from typing import Any
 
@@ -182,11 +182,11 @@ class Optimizers:
             record.steps = record.idle_steps = record.began = 0
             self._rescheduled.discard(record)
 
-    def awaiting(self, leaves: Iterable[Leaf]) -> list[Optimizer]:
+    def awaiting(self, leaves: Set[Leaf]) -> list[Optimizer]:
         """Of those set aside, the latest for each of these leaves. It shows what is to train."""
         records = sorted((self._records[each] for each in self._aside), key=lambda each: each.time)
         latest = {leaf: record for record in records for leaf in record.leaves}
-        return list(dict.fromkeys(latest[leaf] for leaf in leaves if leaf in latest))
+        return list(dict.fromkeys(record for leaf, record in latest.items() if leaf in leaves))
 
     def _recall(self, optimizer: Any) -> None:
         if optimizer in self._aside:

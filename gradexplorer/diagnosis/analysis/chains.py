@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from gradexplorer.diagnosis.analysis.evidence import Evidence
+from gradexplorer.diagnosis.analysis.evidence import Evidence, may_have_run_unseen
 from gradexplorer.diagnosis.analysis.non_finite import is_broken
 from gradexplorer.diagnosis.analysis.roles import roles_of
 from gradexplorer.diagnosis.analysis.zeros import dead_ends, is_live
@@ -21,7 +21,7 @@ VISIBLE = 1e-5  # of a weight's size: a hundred times the rounding of its float3
 
 class Break(NamedTuple):
     link: Link
-    cause: Literal["", "spoilt", "unmeasured", "waits", "undone", "remade"] = ""
+    cause: Literal["", "spoilt", "unmeasured", "waits", "undone", "remade", "unseen"] = ""
     since: int | None = None  # the step, if it held until then
     mended: bool = False
 
@@ -57,6 +57,9 @@ def _first_break(evidence: Evidence, leaf: Leaf, is_unheld: bool) -> Break | Non
     if chain.whole:
         return _lapse(evidence, leaf) or _in_vain(evidence, leaf)
     if not leaf.passes:
+        passes = evidence.passes
+        if leaf.trainable and not leaf.used and passes and may_have_run_unseen(passes[0], leaf):
+            return Break("used", "unseen")
         return Break("reached" if leaf.used else "used") if leaf.trainable else Break("trainable")
     if not leaf.last_finite or not leaf.live_passes:
         return Break("finite" if leaf.live_passes else "not zero")

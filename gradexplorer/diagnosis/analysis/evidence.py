@@ -61,6 +61,14 @@ class BackwardPass:
         return {v.leaf.owner for call in calls for v in call.inputs if v.leaf and v.leaf.owner}
 
     @cached_property
+    def began_unseen(self) -> bool:
+        return any(v.node and v.call and v.call.kind == "opaque" for v in self.lineage)
+
+    @cached_property
+    def models_run(self) -> set[Owner]:
+        return {leaf.owner for leaf in self.first_uses if leaf and leaf.owner}
+
+    @cached_property
     def first_uses(self) -> dict[Leaf | None, Call]:
         """For each leaf, the first call of its step that reads it and does not write it."""
         calls = reversed(dict.fromkeys([*self.calls, *self.step.calls]))
@@ -241,13 +249,7 @@ def has_past(value: Value) -> bool:
 
 def may_have_run_unseen(each: BackwardPass, leaf: Leaf) -> bool:
     """It is older than the recording, which missed the start of the pass, or its whole model."""
-    if leaf.time:
-        return False
-    calls = (*each.step.calls, *each.calls)
-    owners = {
-        v.leaf.owner for call in calls if call.kind != "opaque" for v in call.inputs if v.leaf
-    }
-    return leaf.owner not in owners - {None} or any(call.kind == "opaque" for call in each.calls)
+    return not leaf.time and (each.began_unseen or leaf.owner not in each.models_run)
 
 
 def operand_of(failure: Failure) -> Value | None:
