@@ -119,7 +119,7 @@ def _is_superseded(finding: Finding, then: _Work, report: Report, now: _Work) ->
     results = {check.name: check.result for check in report.verdict.checks}
     # One step cannot show that a fault of two is gone, but an edit to its lines does.
     is_edited = now.lines != then.lines and now.has_updates >= then.has_updates
-    return is_edited or results[check_of(finding)] in ("passed", "failed")
+    return is_edited or results[check_of(finding)] != "not checked"
 
 
 def _work_of(report: Report) -> _Work:

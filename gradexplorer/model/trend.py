@@ -10,6 +10,7 @@ from gradexplorer.model.learning import Curve
 
 _MOVED = 0.1  # of its first value, by which a curve must change to have moved
 _CLEAR = 3.0  # standard errors
+_SKEW = 2.0  # a small batch's squared error comes near 0 far more often than a bell curve would
 _FEWEST = 5  # points, for a slope
 
 
@@ -23,7 +24,8 @@ class Trend:
         self._error = 1.25 * self._noise * math.sqrt(1 / len(first) + 1 / len(last))
         # It may have moved on within those first points. But one easy batch is no low start.
         chance = _CLEAR * self._noise * math.sqrt(curve.span)
-        if not min(self.early, self.late) - chance <= curve.first <= self.early + chance:
+        lowest = min(self.early, self.late) - _SKEW * chance
+        if not lowest <= curve.first <= self.early + chance:
             self.early = curve.first
 
     @property

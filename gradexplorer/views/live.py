@@ -52,8 +52,8 @@ def _finding(finding: Finding) -> str:
     headline = _with_code(finding.message.partition("\n")[0])
     return (
         f'<div class="gx-live-finding" data-severity="{finding.severity}"><b>{headline}</b>'
-        f"<div>{escape(where + step_of(finding))} <code>{escape(line)}</code></div>"
-        "<div>Interrupt the cell to explore it now.</div></div>"
+        f'<div class="gx-live-line">{escape(line)}</div>'
+        f"<div>{escape(where + step_of(finding))}. Interrupt the cell to explore it.</div></div>"
     )
 
 

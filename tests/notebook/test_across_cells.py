@@ -215,3 +215,15 @@ def test_a_cut_through_numpy_is_followed_across_cells(on, cell, quiet):
     quiet(MODEL, "hidden = encoder(x)", "scaled = hidden.detach().numpy() * 2")
     quiet("loss = F.mse_loss(head(torch.tensor(scaled)), y)")
     assert "[graph-cut]" in cell(BACKWARD).told
+
+
+def test_a_timed_cell_has_its_lines(on, cell):
+    assert "2 | weight.sqrt().sum().backward()" in cell(f"%%time\n{STEEP}").told
+
+
+def test_a_fault_gives_way_to_a_doubt_about_the_same_work(on, cell, quiet, value):
+    climb = "optimizer.param_groups[0].update(maximize=True, lr=0.002)"
+    quiet(MODEL, climb)
+    assert "[not-learning]" in cell(TRAIN).told
+    quiet(MODEL, "optimizer.param_groups[0]['lr'] = 1e-4", TRAIN)
+    assert value("run.verdict") != "fault"

@@ -11,6 +11,8 @@ from typing import Any
 # Names that tell their cell: marimo's, and those of a terminal and of VS Code's interactive window.
 _TELLING_NAME = re.compile(r"__marimo__cell_(\w+?)_\.py|<ipython-input-(\d+)-\w+>")
 
+_TIMED = "<timed exec>", "<timed eval>"
+
 # `%%gradexplorer` compiles a text of its own, which the shell's history does not hold.
 MAGIC_CELLS: dict[str, int] = {}
 
@@ -27,6 +29,14 @@ def label_of(filename: str) -> str:
 
 def is_cell(filename: str) -> bool:
     return label_of(filename) != os.path.basename(filename)
+
+
+def timed_lines(filename: str) -> tuple[str, ...]:
+    """`%%time` compiles the rest of its cell under a name that has no text."""
+    if filename not in _TIMED or (shell := _shell()) is None:
+        return ()
+    body = shell.history_manager.input_hist_raw[-1].lstrip().partition("\n")[2]
+    return tuple(shell.transform_cell(body).splitlines(keepends=True))
 
 
 def _number_in(shell: Any, filename: str) -> int | str | None:

@@ -20,6 +20,7 @@ from types import CodeType, FrameType, ModuleType
 import executing
 
 from gradexplorer.capture.source.authors import author_of
+from gradexplorer.capture.source.cells import timed_lines
 
 Lines = tuple[str, ...]
 
@@ -112,6 +113,7 @@ def _text_of(code: CodeType, _identity: int) -> Text:  # code from two texts may
 def _candidates(code: CodeType, filename: str) -> Iterator[Text]:
     """Newest first, since a reloaded module may still fit the text that it had before."""
     _keep(filename, tuple(linecache.getlines(filename)))  # all there is of a cell
+    _keep(filename, timed_lines(filename))
     _read_file(filename)
     versions = list(_VERSIONS[filename])
     for lines in versions:
