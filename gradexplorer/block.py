@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +23,7 @@ from gradexplorer.recording import Recording, Settings, Tracker, Watcher
 from gradexplorer.run import Run
 
 last_raised_in: object = None  # the run of a cell in which an exception last left a block
-_waiting: list[Run] = []  # to be shown when the cell ends
+_waiting: dict[int, list[Run]] = {}  # by thread: to be shown when its cell ends
 
 
 class _Entered:
@@ -75,15 +76,16 @@ class _Entered:
 def _show_unless_looked_at(run: Run) -> None:
     """The rest of the cell may show it. Of a loop's many blocks, the first that it does not."""
 
-    def show() -> None:
-        unseen = [each for each in _waiting if each._seen_just_now() is None]
-        _waiting.clear()
-        if unseen:
-            unseen[0]._show_unasked()
+    def unseen() -> list[Run]:
+        runs = _waiting.pop(threading.get_ident(), [])
+        return [each for each in runs if each._seen_just_now() is None][:1]
 
-    if _waiting or after_this_cell(show):
-        unseen = [each for each in _waiting if each._seen_just_now() is None]
-        _waiting[:] = [*unseen[:1], run]
+    def show() -> None:
+        for each in unseen():
+            each._show_unasked()
+
+    if threading.get_ident() in _waiting or after_this_cell(show):
+        _waiting[threading.get_ident()] = [*unseen(), run]
 
 
 class _WatchedExit:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from gradexplorer.capture.recorder import refuse_inside_hooks
 from gradexplorer.model.finding import Finding, Report
 from gradexplorer.notebook import cells, hosts
 from gradexplorer.views import text
@@ -52,6 +53,7 @@ class Run:
     def stop(self) -> None:
         """Stop recording, unless it has stopped. In a `finally`, the exception is explained too."""
         if not isinstance(self._source, Report):
+            refuse_inside_hooks()
             self._source.end(sys.exception())
 
     @property

@@ -6,6 +6,7 @@ import atexit
 import sys
 import threading
 from collections.abc import Callable, Hashable
+from functools import partial
 
 from gradexplorer.capture.gaps import Gaps
 from gradexplorer.capture.parts import Origin
@@ -14,7 +15,7 @@ from gradexplorer.diagnosis.standing import Standing, alarms_of, identity_of, wo
 from gradexplorer.model.finding import Report
 from gradexplorer.model.trace import Trace
 from gradexplorer.notebook import hosts
-from gradexplorer.notebook.cells import Cell, follow_cells
+from gradexplorer.notebook.cells import Cell, after_this_cell, follow_cells
 from gradexplorer.notebook.live import LiveView
 from gradexplorer.recording import Recording, Settings, Tracker
 from gradexplorer.run import Run
@@ -77,8 +78,11 @@ class Session:
     def _finish(self, error: BaseException | None) -> None:
         if (recording := self._recording) is not None:
             if self._in_cell and self._has_work(recording, error):
-                chapter = self._chapter_of(recording)
-                self._standing.add(chapter, recording.end(error))
+                chapter, report = self._chapter_of(recording), recording.end(error)
+                self._standing.add(chapter, report)
+                if worth_telling(report):
+                    cell_id = self._cell.id if self._cell else None
+                    after_this_cell(partial(self._show_new_faults, report, cell_id))
             recording.recorder.stop(None)
             self._recording = None
         if self._live is not None:
@@ -98,6 +102,7 @@ class Session:
         recording.recorder.chapters.is_suspect = any(doubts)
 
     def _cell_began(self, cell: Cell) -> None:
+        self._cell_ended(None)  # if it was started between cells
         self._cell, self._in_cell = cell, True
         if cell.id is not None:
             self._standing.edited(self._sources.get(cell.id, ""), cell.source)
@@ -156,5 +161,8 @@ def current() -> Session | None:
 @atexit.register
 def _stop_at_exit() -> None:
     """Torch must not find the mode on its stack while Python is being taken apart."""
-    if (session := current()) is not None and session._recording is not None:
-        session._recording.recorder.suspend(None)
+    if (session := current()) is not None and session._unfollow is None:
+        error = getattr(sys, "last_value", None)  # that ended the script
+        session.end(error)
+        if isinstance(error, Exception) and session.run.verdict == "fault":
+            print(f"\n{session.run}", file=sys.stderr)

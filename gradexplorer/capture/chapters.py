@@ -44,6 +44,7 @@ class Chapters:
         self._began = 0  # the time at which the running cell did
         self._settled = 0  # the time at which the latest cell with a backward pass ended
         self._is_due = False  # it has yet to call backward
+        self._gaps_before = self._gaps()
         self._older: set[Leaf] = set()  # awake before it
         self._recent: deque[_Forward] = deque(maxlen=_RECENT_CELLS)
         self._shown: list[_Forward] = []  # those whose calls are in the open step
@@ -52,6 +53,7 @@ class Chapters:
         log = self._log
         self._began = log.time = log.time + 1
         self._is_due, self._older, log.used = True, self._awake(), {}
+        self._gaps_before = self._gaps()
 
     def has_work(self, error: BaseException | None, after_failure: bool) -> bool:
         """Whether the running cell has had to do with gradients, as plotting and loading do not."""
@@ -59,6 +61,7 @@ class Chapters:
         return (
             self._has_pass()
             or log.last_event > self._began
+            or self._gaps() != self._gaps_before
             or any(map(_is_forward, calls))
             or (error is not None and bool(failure_of(error, 0, None).refusal))
             or (after_failure and any(v.requires_grad for call in calls for v in call.inputs))
@@ -202,6 +205,10 @@ class Chapters:
     def _has_pass(self) -> bool:
         times = (each.event.time for each in self._log.step.passes)
         return max([self._log.last_backward, *times]) > self._began
+
+    def _gaps(self) -> object:
+        """What was missed may have been training."""
+        return self._trace.missed, self._trace.impaired, self._trace.complete
 
     def _awake(self) -> set[Leaf]:
         return {leaf for _, leaf in self._leaves.alive()}

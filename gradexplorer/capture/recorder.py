@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from traceback import walk_stack
 from types import FrameType
 
 import torch
@@ -260,6 +262,13 @@ class Recorder:
         self._parts.forget()
         self._prober.forget()
         vars(self).clear()
+
+
+def refuse_inside_hooks() -> None:
+    """Torch is then going through the very hooks that a stop would remove."""
+    ours = Interceptor.__torch_function__.__code__, Optimizers.after_step.__code__
+    if any(frame.f_code in ours for frame, _ in walk_stack(sys._getframe())):
+        raise RuntimeError("A run cannot be stopped from `log` or a hook. Stop it in the loop.")
 
 
 def _abandon_in_child() -> None:

@@ -105,7 +105,7 @@ def _nothing_yet() -> Report:
 def _says_little(report: Report) -> bool:
     """A forward pass that is fine is no reason to put the last training out of sight."""
     trace = report.traces[0]
-    is_whole = trace.complete and not trace.impaired
+    is_whole = trace.complete and not (trace.impaired or trace.missed)
     return is_whole and report.verdict.level != "fault" and not _work_of(report).has_passes
 
 

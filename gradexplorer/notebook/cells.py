@@ -43,7 +43,9 @@ def follow_cells(
 
 
 def after_this_cell(action: Callable[[], None]) -> bool:
-    """Whether there is one."""
+    """Whether there is one, as there is not for a widget's callback or another thread."""
+    if not (hosts.in_marimo() or _is_inside_a_cell()):
+        return False
 
     def ended(_: BaseException | None) -> None:
         assert unfollow is not None
@@ -92,12 +94,11 @@ def _hook_ipython() -> bool:
 
 
 def _is_inside_a_cell() -> bool:
-    """`%%capture` and `%run` run cells within a cell."""
     return any(frame.f_code.co_qualname == "InteractiveShell.run_code" for frame in _frames())
 
 
 def _before_ipython_cell(info: Any) -> None:
-    if not _is_inside_a_cell():
+    if not _is_inside_a_cell():  # as are those that `%%capture` and `%run` run
         metadata = hosts.request().get("metadata", {})
         cell_id = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
         runner = (frame for frame in _frames() if frame.f_code.co_name == "run_cell_async")

@@ -8,6 +8,9 @@ from typing import Any
 
 from gradexplorer.model.finding import Report
 
+_MOST_UNASKED = 8  # explorers that stay open: each holds a record, which nobody else would free
+_unasked: list[Any] = []
+
 
 def ipython() -> Any:
     module = sys.modules.get("IPython")
@@ -35,6 +38,11 @@ def show_quietly(report: Report) -> bool:
         if in_jupyter() or in_marimo():
             from gradexplorer.notebook import widget
 
-            (widget.show_in_marimo if in_marimo() else widget.show_in_jupyter)(report)
+            if in_marimo():
+                widget.show_in_marimo(report)
+            else:
+                _unasked.append(widget.show_in_jupyter(report))
+                while len(_unasked) > _MOST_UNASKED:
+                    _unasked.pop(0).close()  # its still copy takes its place
             return True
     return False

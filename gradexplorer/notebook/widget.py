@@ -67,12 +67,13 @@ class Explorer(anywidget.AnyWidget):
         self.send({"ticket": request.get("ticket"), **reply})
 
 
-def show_in_jupyter(subject: Report | Contrast) -> None:
+def show_in_jupyter(subject: Report | Contrast) -> Explorer:
     """Displays a still copy, and the explorer, which hides the copy if it has a kernel."""
     explorer = Explorer(subject, _has_still=True)
     findings = explorer._view.text()
     display({"text/html": _still_copy(explorer, findings), "text/plain": findings}, raw=True)
     display(explorer)
+    return explorer
 
 
 def show_in_marimo(report: Report) -> None:

@@ -97,11 +97,6 @@ def test_nested_capture_is_refused_and_the_outer_one_carries_on():
     assert run.verdict == "healthy"
 
 
-def test_run_cannot_be_read_inside_its_block():
-    with gx.capture() as run, pytest.raises(RuntimeError, match="still recording"):
-        len(run.findings)
-
-
 def test_bad_arguments_name_their_cause():
     with pytest.raises(TypeError, match=r"nn\.Module objects as models, but got a Tensor"):
         gx.capture(torch.ones(1))

@@ -10,7 +10,7 @@ from torch import nn
 
 import gradexplorer as gx
 from gradexplorer.capture.torch_api import internals
-from tests.commands.running import PYTHON, run
+from tests.commands.running import PYTHON, RAISES, run
 from tests.diagnosis.harness import alarms
 
 
@@ -131,3 +131,16 @@ def test_a_script_that_forgets_to_stop_ends_cleanly(tmp_path):
     source += "torch.ones(2, requires_grad=True).sum().backward()"
     ended = run(tmp_path, *PYTHON, "-c", source)
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_a_script_that_raises_before_its_stop_ends_with_the_diagnosis(tmp_path):
+    (tmp_path / "train.py").write_text(f"import gradexplorer as gx; gx.start(); {RAISES}")
+    ended = run(tmp_path, *PYTHON, "train.py")
+    assert ended.returncode == 1 and "error[graph-cut]" in ended.stderr.partition("RuntimeError")[2]
+
+
+def test_a_stop_from_log_is_refused_and_training_goes_on(start):
+    started = start(log=lambda row: started.stop())
+    with pytest.warns(RuntimeWarning, match="cannot be stopped from `log`"):
+        train(3)
+    assert len(started.history) == 3

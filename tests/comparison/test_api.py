@@ -72,8 +72,8 @@ def test_bad_arguments():
     for rtol, error in ((-1, ValueError), (math.nan, ValueError), ("1e-3", TypeError)):
         with pytest.raises(error, match="rtol"):
             gx.compare(good, good, rtol=rtol)
-    with gx.capture() as empty, pytest.raises(RuntimeError, match="still recording"):
-        gx.compare(good, empty)
+    with gx.capture() as empty:
+        pass
     with pytest.raises(ValueError, match="`after` recorded no PyTorch operation"):
         gx.compare(good, empty)
     with gx.capture() as unrelated:

@@ -189,3 +189,19 @@ def test_a_taped_step_waits_for_the_device_once():
             counts.append(syncs.value - before)
     assert counts[2:] == [1] * 4
     assert all(period.loss > 0 for period in run._report.traces[0].history.periods)
+
+
+@on_accelerators
+def test_figures_reach_log_and_a_run_that_is_read_while_it_records(device):
+    model, rows, expected = parts.mlp(device), [], []
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    with gx.capture(log=rows.append) as run:
+        for step in range(40):
+            optimizer.zero_grad()
+            loss = model(torch.ones(3, 4, device=device)).square().mean()
+            loss.backward()
+            optimizer.step()
+            expected.append(loss.item())
+            if step in (1, 30):
+                assert list(run.history.loss) == pytest.approx(expected, rel=1e-5)
+    assert [row["loss"] for row in rows] == pytest.approx(expected, rel=1e-5)

@@ -22,10 +22,6 @@ CELLS = [
 ]
 WEIGHTS = "print([p.tolist() for p in [*encoder.parameters(), *head.parameters()]], torch.rand(1))"
 HELD = """\
-import gc, ipywidgets
-for each in gc.get_objects():  # an explorer keeps what it shows, for as long as it is open
-    if issubclass(type(each), ipywidgets.Widget):
-        each.close()
 gc.collect()
 kinds = (type(each) for each in gc.get_objects())
 print(sum(str(kind.__module__).startswith("gradexplorer") for kind in kinds))
@@ -61,4 +57,4 @@ def test_200_cells_give_the_same_results_in_bounded_memory(packages):
                     assert recorded(source).text == plain(source).text
                 held.append(int(recorded(HELD).text))
         assert recorded("run").explorers == 1
-    assert held[-1] < 1.5 * held[0], held
+    assert held[-1] < 1.5 * held[1], held

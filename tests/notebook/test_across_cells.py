@@ -222,8 +222,17 @@ def test_a_timed_cell_has_its_lines(on, cell):
 
 
 def test_a_fault_gives_way_to_a_doubt_about_the_same_work(on, cell, quiet, value):
-    climb = "optimizer.param_groups[0].update(maximize=True, lr=0.002)"
-    quiet(MODEL, climb)
+    quiet(MODEL, "optimizer.param_groups[0].update(maximize=True, lr=0.004)")
     assert "[not-learning]" in cell(TRAIN).told
-    quiet(MODEL, "optimizer.param_groups[0]['lr'] = 1e-4", TRAIN)
-    assert value("run.verdict") != "fault"
+    quiet(MODEL, "y = torch.randn(32, 1); optimizer.param_groups[0]['lr'] = 1e-3", TRAIN)
+    assert value("run.verdict") == "check"
+
+
+def test_a_fault_is_shown_although_its_cell_stops_the_run(cell):
+    assert cell(f"run = gx.start()\n{STEEP}run.stop()").explorers == 1
+
+
+def test_training_on_another_thread_is_not_passed_over(on, quiet, value):
+    quiet(MODEL, TRAIN, "import threading\nthread = threading.Thread(target=optimizer.step)")
+    quiet("thread.start(); thread.join()")
+    assert value("run.verdict") == "check"
