@@ -38,7 +38,7 @@ class Standing:
                 return
             own = _work_of(self._latest)
             faults = filter(self._is_in_the_notebook, worth_telling(self._latest))
-            retired = [(replace(each, _anchor=None), _about(each, own)) for each in faults]
+            retired = [(_retired(each), _about(each, own)) for each in faults]
             self._earlier, self._removed = [*retired, *self._left][:_MOST], set()
         self._chapter, self._latest, work = chapter, report, _work_of(report)
         self._left = [each for each in self._earlier if not _is_superseded(*each, report, work)]
@@ -134,6 +134,12 @@ def _work_of(report: Report) -> _Work:
         bool(passes),
         any(step.updates for step in steps),
     )
+
+
+def _retired(finding: Finding) -> Finding:
+    joint = " " if "\n" in finding.message else "\n"
+    told = "This is from earlier work, whose graph is no longer kept."
+    return replace(finding, message=f"{finding.message}{joint}{told}", _anchor=None)
 
 
 def _about(finding: Finding, work: _Work) -> _Work:

@@ -51,7 +51,7 @@ def test_a_fault_stands_through_other_work_until_its_own_is_cured(on, cell, quie
     assert cell(STEEP).explorers == 1
     quiet(MODEL, TRAIN)
     assert value(f"{ALARMS}, len(run.history)") == ([("non-finite-backward", 2)], 100)
-    assert "weight.sqrt()" in cell("run").told
+    assert "earlier work" in " ".join(cell("run").told.split())
     quiet(STEEP.replace("zeros", "ones"))
     assert value("run.verdict") == "healthy"
 
@@ -224,7 +224,7 @@ def test_a_timed_cell_has_its_lines(on, cell):
 def test_a_fault_gives_way_to_a_doubt_about_the_same_work(on, cell, quiet, value):
     quiet(MODEL, "optimizer.param_groups[0].update(maximize=True, lr=0.004)")
     assert "[not-learning]" in cell(TRAIN).told
-    quiet(MODEL, "y = torch.randn(32, 1); optimizer.param_groups[0]['lr'] = 1e-3", TRAIN)
+    quiet(MODEL, "x, y = torch.randn(512, 4), torch.randn(512, 1)", TRAIN)
     assert value("run.verdict") == "check"
 
 
