@@ -23,6 +23,9 @@ _RESULT = "result"
 
 
 def damage_behind(root: Tensor, parts: Parts) -> tuple[Damage, ...]:
+    if not internals.TELLS_PACKED:
+        parts.gaps.not_observed("This torch is too old for its saved tensors to be read safely.")
+        return ()
     found: list[Damage] = []
     saved: list[tuple[Node, str, Tensor]] = []
     for live in _in_running_order(root):

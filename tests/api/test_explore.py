@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import gradexplorer as gx
+from gradexplorer.capture.torch_api import internals
 from tests.diagnosis.parts import batch, mlp
 
 
@@ -42,11 +43,17 @@ def test_explore_needs_a_tensor(thing):
         gx.explore(thing)
 
 
+reads_saved = pytest.mark.skipif(
+    not internals.TELLS_PACKED, reason="this torch does not tell which saved tensors have hooks"
+)
+
+
 def kinds_in(run):
     return [(finding.kind, finding.severity) for finding in run.findings]
 
 
 @pytest.mark.parametrize("has_raised", [False, True])
+@reads_saved
 def test_explore_finds_a_saved_tensor_whose_version_has_moved(has_raised, tmp_path):
     grown = torch.ones(3, requires_grad=True).exp()
     loss = grown.square().sum()
@@ -60,6 +67,7 @@ def test_explore_finds_a_saved_tensor_whose_version_has_moved(has_raised, tmp_pa
     assert gx.load(run.save(tmp_path / "run.json")).findings == run.findings
 
 
+@reads_saved
 def test_explore_names_a_weight_that_a_step_has_moved():
     model = mlp()
     loss = model(batch()).sum()
@@ -68,6 +76,7 @@ def test_explore_names_a_weight_that_a_step_has_moved():
     assert "`2.weight` was changed in place" in gx.explore(loss, model).findings[0].message
 
 
+@reads_saved
 def test_explore_tells_a_graph_that_has_served_from_one_that_is_needed_again():
     hidden = torch.ones(3, requires_grad=True).exp()
     loss = hidden.sum()
@@ -82,6 +91,7 @@ def test_explore_tells_a_graph_that_has_served_from_one_that_is_needed_again():
 
 
 @pytest.mark.parametrize("is_hidden", [False, True])
+@reads_saved
 def test_explore_finds_the_first_nan_that_was_saved(is_hidden):
     root = (torch.tensor([1.0, 3.0], requires_grad=True) - 2).sqrt()
     later = root.tanh()

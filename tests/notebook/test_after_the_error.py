@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.api.test_explore import reads_saved
 from tests.commands.running import RAISES
 from tests.hosts.kernels import kernel
 from tests.notebook.steps import STEEP
@@ -78,6 +79,7 @@ def test_a_healthy_block_shows_nothing_and_a_loop_of_faulty_ones_the_first(cell,
         ("loss = w.exp().sum(); loss.backward(); loss.backward()", "graph-freed"),
     ],
 )
+@reads_saved
 def test_explore_finds_why_the_last_cell_raised(source, kind, cell):
     assert cell(f"w = torch.ones(3, requires_grad=True); {source}").status == "error"
     assert f"error[{kind}]" in cell("gx.explore(loss)").told

@@ -86,6 +86,7 @@ WRAPPED_AS = {
     "OptimizedModule": "_orig_mod",
 }
 LOAD_RESULT = private("nn.modules.module._IncompatibleKeys", "what a checkpoint leaves out")
+TELLS_PACKED = hasattr(getattr(torch._C._autograd, "SavedTensor", None), "unpack_hook")
 LOAD_CODE = nn.Module.load_state_dict.__code__
 
 
@@ -247,7 +248,7 @@ def unpacked(grad_fn: Any, name: str) -> list[Tensor]:
     """
     raw = getattr(grad_fn, "_raw_saved_" + name)
     packs = raw if type(raw) is tuple else (raw,)
-    if any(getattr(each, "unpack_hook", True) is not None for each in packs):
+    if any(each.unpack_hook is not None for each in packs):
         return []
     saved = grad_fn.saved_tensors if is_custom(type(grad_fn)) else saved_argument(grad_fn, name)
     return [each for each in (saved if type(saved) is tuple else (saved,)) if each is not None]
