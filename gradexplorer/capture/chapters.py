@@ -93,9 +93,8 @@ class Chapters:
             return
         self._is_due, log = False, self._log
         lineage = ancestors(roots, _has_lineage)
-        if any(
-            call.foreign for call in _calls_in(lineage)
-        ):  # the pass will link it to one of these
+        # What came back from NumPy is only linked to its source once the pass has run.
+        if any(call.foreign for call in _calls_in(lineage)):
             escaped = (value for value, _ in self._parts.values.escapes.pending)
             lineage = ancestors([*roots, *escaped], _has_lineage)
         goes_on, feeding = self._goes_on(roots, lineage, site), self._feeding(lineage)

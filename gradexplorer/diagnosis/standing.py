@@ -89,9 +89,7 @@ def identity_of(finding: Finding) -> Hashable:
 
 def _line_of(finding: Finding) -> str | None:
     site = finding.location._site if finding.location else None
-    return (
-        "".join(site.lines[site.lineno - site.first_lineno :][:1]).strip() or None if site else None
-    )
+    return (site and site.line) or None
 
 
 def _nothing_yet() -> Report:
@@ -112,9 +110,8 @@ def _says_little(report: Report) -> bool:
 def _is_superseded(finding: Finding, then: _Work, report: Report, now: _Work) -> bool:
     if identity_of(finding) in map(identity_of, alarms_of(report)):
         return True
-    if (
-        then.variables and then.variables.isdisjoint(now.variables)
-    ) or then.has_passes > now.has_passes:
+    is_other_work = then.variables and then.variables.isdisjoint(now.variables)
+    if is_other_work or then.has_passes > now.has_passes:
         return False
     results = {check.name: check.result for check in report.verdict.checks}
     # One step cannot show that a fault of two is gone, but an edit to its lines does.

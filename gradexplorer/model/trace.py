@@ -76,6 +76,11 @@ class Site:
     package: str = ""  # for a line in an installed library, its import name
     replaced_at: Site | None = None  # for a sum, the line that then gives its variable to another
 
+    @property
+    def line(self) -> str:
+        """The text of its first line, or "" if no source was found."""
+        return "".join(self.lines[self.lineno - self.first_lineno :][:1]).strip()
+
 
 @dataclass(slots=True, eq=False)
 class Stats:

@@ -48,7 +48,7 @@ def _style() -> str:
 def _finding(finding: Finding) -> str:
     site = finding.location._site if finding.location else None
     where = f"{site.label}, line {site.lineno}, " if site else ""
-    line = "".join(site.lines[site.lineno - site.first_lineno :][:1]).strip() if site else ""
+    line = site.line if site else ""
     headline = _with_code(finding.message.partition("\n")[0])
     return (
         f'<div class="gx-live-finding" data-severity="{finding.severity}"><b>{headline}</b>'
