@@ -164,12 +164,14 @@ class Run:
     def _ipython_display_(self) -> None:
         if self._shown_in == cells.turn():
             return
-        if not hosts.in_jupyter() or self._has_just_begun():
-            print(_JUST_BEGUN if self._has_just_begun() else self)
-            return
-        from gradexplorer.notebook import widget
+        if self._has_just_begun():
+            print(_JUST_BEGUN)
+        elif not hosts.in_jupyter():
+            print(self)
+        else:
+            from gradexplorer.notebook import widget
 
-        widget.show_in_jupyter(self._looked_at())
+            widget.show_in_jupyter(self._looked_at())
 
     def _display_(self) -> object:
         """What marimo shows."""

@@ -33,6 +33,8 @@ class Standing:
 
     def add(self, chapter: object, report: Report) -> None:
         """A later report of the same chapter replaces the earlier."""
+        if report is self._latest:
+            return
         if chapter != self._chapter:
             if _says_little(report) and not _says_little(self._latest):
                 return

@@ -592,7 +592,7 @@ class Step:
     passes: list[Backward] = field(default_factory=list)
     leaves: dict[Leaf, LeafState] = field(default_factory=dict)
     explored: tuple[Value, ...] = ()  # the tensor given to `explore`
-    damage: tuple[Damage, ...] = ()  # in its graph: the first of each kind
+    damage: tuple[Damage, ...] = ()  # in its graph: one of each kind
     # How many steps just before it, kept or not, only repeated a micro-batch since the last update.
     repeats_before: int = 0
     optimizer_step: int | None = None  # how many of the program's own came before it

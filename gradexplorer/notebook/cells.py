@@ -7,9 +7,11 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from traceback import walk_stack
 from types import FrameType
 from typing import Any, NamedTuple
 
+from gradexplorer.capture.source.cells import ipython_shell
 from gradexplorer.notebook import hosts
 
 
@@ -78,14 +80,11 @@ def _own_followers() -> list[_Follower]:
 
 
 def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
+    return (frame for frame, _ in walk_stack(sys._getframe(1)))
 
 
 def _hook_ipython() -> bool:
-    shell = hosts.ipython()
+    shell = ipython_shell()
     if shell and shell not in _hooked:
         _hooked.add(shell)
         shell.events.register("pre_run_cell", _before_ipython_cell)

@@ -6,20 +6,16 @@ import contextlib
 import sys
 from typing import Any
 
+from gradexplorer.capture.source.cells import ipython_shell
 from gradexplorer.model.finding import Report
 
 _MOST_UNASKED = 8  # explorers that stay open: each holds a record, which nobody else would free
 _unasked: list[Any] = []
 
 
-def ipython() -> Any:
-    module = sys.modules.get("IPython")
-    return module and module.get_ipython()
-
-
 def in_jupyter() -> bool:
     """Also in Colab and VS Code, whose shells belong to an ipykernel too."""
-    return hasattr(ipython(), "kernel")
+    return hasattr(ipython_shell(), "kernel")
 
 
 def in_marimo() -> bool:
@@ -29,7 +25,7 @@ def in_marimo() -> bool:
 
 def request() -> dict[str, Any]:
     """The message that Jupyter's running cell came in."""
-    return (ipython().get_parent() or {}) if in_jupyter() else {}
+    return (ipython_shell().get_parent() or {}) if in_jupyter() else {}
 
 
 def show_quietly(report: Report) -> bool:

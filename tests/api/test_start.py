@@ -54,13 +54,14 @@ def test_it_is_capture_without_the_block(broken_at, start):
     assert started.history.equals(block.history)
 
 
+@pytest.mark.parametrize("probe", [False, True])
 @pytest.mark.parametrize("seed", range(4))
-def test_reading_at_any_moment_changes_neither_the_program_nor_the_result(seed):
+def test_reading_at_any_moment_changes_neither_the_program_nor_the_result(seed, probe):
     moments = set(torch.randperm(270, generator=torch.Generator().manual_seed(seed))[:12].tolist())
     verdicts = []
     with gx.capture() as unread:
         expected = train(90)
-    with gx.capture() as read:
+    with gx.capture(probe=probe) as read:
         weights = train(90, lambda moment: moment in moments and verdicts.append(read.verdict))
     assert all(map(torch.equal, weights, expected))
     assert len(verdicts) == 12 and "fault" not in verdicts and read.verdict == "healthy"

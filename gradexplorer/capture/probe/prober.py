@@ -103,7 +103,7 @@ class Prober:
             self.tape = ForwardPass(self._parts)
 
     def run(self) -> None:
-        """Once the block has ended, so that nothing done here can reach its training."""
+        """When the run ends or is read. It works on copies, which its training never sees."""
         taped, self._taped = self._taped, []
         if not taped:
             return

@@ -22,7 +22,7 @@ def label_of(filename: str) -> str:
     name = os.path.basename(filename)
     if told := _TELLING_NAME.fullmatch(name):
         return f"Cell {told[1] or told[2]}"
-    shell = _shell()
+    shell = ipython_shell()
     number = _number_in(shell, filename) if shell else None
     return name if number is None else f"Cell {number}"
 
@@ -33,7 +33,7 @@ def is_cell(filename: str) -> bool:
 
 def timed_lines(filename: str) -> tuple[str, ...]:
     """`%%time` compiles the rest of its cell under a name that has no text."""
-    if filename not in _TIMED or (shell := _shell()) is None:
+    if filename not in _TIMED or (shell := ipython_shell()) is None:
         return ()
     body = shell.history_manager.input_hist_raw[-1].lstrip().partition("\n")[2]
     return tuple(shell.transform_cell(body).splitlines(keepends=True))
@@ -54,13 +54,13 @@ def _number_in(shell: Any, filename: str) -> int | str | None:
 
 def cells_so_far() -> list[str]:
     """The filenames of those that IPython has run, the latest first."""
-    if (shell := _shell()) is None:
+    if (shell := ipython_shell()) is None:
         return []
     numbers = {filename: str(_number_in(shell, filename)) for filename in list(linecache.cache)}
     cells = (filename for filename, number in numbers.items() if number.isdigit())
     return sorted(cells, key=lambda filename: -int(numbers[filename]))
 
 
-def _shell() -> Any:
+def ipython_shell() -> Any:
     ipython = sys.modules.get("IPython")
     return ipython and ipython.get_ipython()

@@ -132,7 +132,7 @@ class Stack:
 
     def forget_code(self) -> None:
         self._codes.clear()
-        self._inside.clear()
+        self.forget_scopes()
         self.sites.forget_code()
 
     def _opens_scope(self, frame: FrameType, outermost: bool) -> bool:
