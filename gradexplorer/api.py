@@ -35,6 +35,7 @@ def capture(
     start: int = 0,
     probe: bool = False,
     log: Callable[[dict[str, float]], object] | None = None,
+    keep: str | Iterable[str] = (),
 ) -> AbstractContextManager[Run]:
     """Record the code in a `with` block, and yield the `Run` that explains its gradients.
 
@@ -48,9 +49,10 @@ def capture(
         start: The first optimizer step to analyse, counted from 0. It is always kept.
         probe: Allow extra forward and backward work in a few steps, for the checks that need it.
         log: Called after each update with a dict of the loss and the gradient norms by layer.
+        keep: Names of variables or modules whose tensors are kept, whatever their size.
     """
     return Block(
-        settings_of("capture", models, stats, stop_on_nan, ignore, every, start, probe, log)
+        settings_of("capture", models, stats, stop_on_nan, ignore, every, start, probe, log, keep)
     )
 
 
@@ -63,12 +65,15 @@ def start(
     start: int = 0,
     probe: bool = False,
     log: Callable[[dict[str, float]], object] | None = None,
+    keep: str | Iterable[str] = (),
 ) -> Run:
     """Record from here until `run.stop()`, across a notebook's cells. Takes `capture`'s arguments.
 
     It stops the run of an earlier `start`, if that still records.
     """
-    settings = settings_of("start", models, stats, stop_on_nan, ignore, every, start, probe, log)
+    settings = settings_of(
+        "start", models, stats, stop_on_nan, ignore, every, start, probe, log, keep
+    )
     return Session(settings, Origin(sys._getframe(1), may_return=True)).run
 
 
@@ -82,6 +87,7 @@ def settings_of(
     start: int,
     probe: bool,
     log: Callable[[dict[str, float]], object] | None = None,
+    keep: str | Iterable[str] = (),
 ) -> Settings:
     _check_models(models, function)
     if log is not None and not callable(log):
@@ -94,7 +100,20 @@ def settings_of(
         raise ValueError(f"Cannot ignore {', '.join(unknown)}. The kinds are: {', '.join(KINDS)}.")
     every = None if every is None else _whole_number("every", every, 1)
     schedule = Schedule(every, _whole_number("start", start, 0))
-    return Settings(Options(models, stop_on_nan, schedule, log), stats, ignored, probe)
+    options = Options(models, stop_on_nan, schedule, log, _names_to_keep(keep))
+    return Settings(options, stats, ignored, probe)
+
+
+def _names_to_keep(keep: str | Iterable[str]) -> tuple[str, ...]:
+    is_one = isinstance(keep, str | Tensor | nn.Module) or not isinstance(keep, Iterable)
+    names: tuple[object, ...] = (keep,) if is_one else tuple(keep)
+    for name in names:
+        if not isinstance(name, str) or not name:
+            raise TypeError(
+                'keep needs names of variables or modules, such as "logits" or "model.fc", but got '
+                f"{'an empty one' if isinstance(name, str) else f'a {type(name).__name__}'}."
+            )
+    return tuple(map(str, names))
 
 
 def explore(tensor: Tensor, *models: nn.Module) -> Run:

@@ -16,6 +16,7 @@ class CaptureOptions(TypedDict):
     every: int | None
     start: int
     probe: bool
+    keep: tuple[str, ...]
 
 
 def add_capture_flags(parser: argparse.ArgumentParser) -> None:
@@ -71,4 +72,5 @@ def capture_options(flags: argparse.Namespace) -> CaptureOptions:
         "every": flags.every,
         "start": flags.start,
         "probe": flags.probe,
+        "keep": tuple(getattr(flags, "keep", ())),
     }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import traceback
 import warnings
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -16,7 +15,8 @@ from gradexplorer.capture.recorder import Observers, Options, Recorder
 from gradexplorer.diagnosis import diagnose, judged
 from gradexplorer.model.finding import Report
 from gradexplorer.model.reading import Reading
-from gradexplorer.model.trace import Step, Trace
+from gradexplorer.model.store import Store
+from gradexplorer.model.trace import Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +74,10 @@ class Recording:
     ) -> None:
         trace = self.trace = Trace(full_stats=settings.stats, probed=bool(settings.probe))
         trace.ignored = tuple(sorted(settings.ignored))
-        observers = Observers(_faults_in)
+        observers = Observers(diagnose)
         if watcher is not None:
             observers = Observers(
-                _faults_in, partial(watcher.step_closed, trace), partial(watcher.passed, trace)
+                diagnose, partial(watcher.step_closed, trace), partial(watcher.passed, trace)
             )
         options = replace(settings.options, log=None if settings.options.log is None else tracker)
         self.recorder, self._tracker = Recorder(trace, origin, options, observers), tracker
@@ -93,17 +93,11 @@ class Recording:
     def end(self, error: BaseException | None = None) -> Report:
         """Takes up where an earlier call was interrupted."""
         self.recorder.stop(error)
-        self._latest = None
+        # The recorder's parts wait for the garbage collector, and the store must not wait too.
+        spent, self.trace, self._latest = self.trace, replace(self.trace), None
+        spent.store = Store()
         return self._judged(self.trace)
 
     def _judged(self, trace: Trace) -> Report:
         trace.remarks += self._tracker.remarks
         return judged((trace,), diagnose(trace))
-
-
-def _faults_in(trace: Trace, steps: list[Step]) -> list[tuple[Hashable, Step]]:
-    return [
-        ((finding.kind, finding.location), finding._anchor.step)
-        for finding in diagnose(trace, steps)
-        if (finding.severity != "note" or finding._unsure) and finding._anchor is not None
-    ]

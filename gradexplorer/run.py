@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from gradexplorer.capture.keeping.copies import tensor_from
 from gradexplorer.capture.recorder import refuse_inside_hooks
 from gradexplorer.model.finding import Finding, Report
 from gradexplorer.notebook import cells, hosts
@@ -16,7 +17,9 @@ from gradexplorer.views import text
 if TYPE_CHECKING:
     import graphviz
     import pandas as pd
+    from torch import Tensor
 
+    from gradexplorer.model.store import Store
     from gradexplorer.notebook.widget import Explorer
 
 # The module and the function that write each suffix. They are slow to import, and seldom needed.
@@ -85,6 +88,23 @@ class Run:
         """The curves: a row for each step, or in a long run for each period, at its worst."""
         return self._table("history")
 
+    @property
+    def reach(self) -> pd.DataFrame:
+        """A row for each kept step, loss or term, and parameter: whether and how it trains it."""
+        return self._table("reach")
+
+    def value(self, node: str, step: int | None = None) -> Tensor:
+        """A copy on the CPU of a node's tensor, as it was then.
+
+        `node` is an `id` or a `name` of `nodes`. The default step is the one that the explorer
+        opens on. `LookupError` says why a tensor is not there, and how to get it.
+        """
+        return self._tensor(node, step, "value")
+
+    def grad(self, node: str, step: int | None = None) -> Tensor:
+        """As `value`, for the gradient that the step's backward pass gave it."""
+        return self._tensor(node, step, "gradient")
+
     def to_dot(self) -> graphviz.Digraph:
         """The coloured, unfolded graph."""
         from gradexplorer.views.draw import dot
@@ -146,6 +166,16 @@ class Run:
         if name not in self._tables[1]:
             self._tables[1][name] = getattr(tables, f"{name}_table")(report)
         return self._tables[1][name]
+
+    def _tensor(self, node: str, step: int | None, side: Literal["value", "gradient"]) -> Tensor:
+        from gradexplorer.views.graph.tensors import fetch
+
+        return tensor_from(fetch(self._report, node, step, side))
+
+    def _holds(self, store: Store) -> bool:
+        """One that still records is not read for this, and may well."""
+        source = self._source
+        return not isinstance(source, Report) or any(t.store is store for t in source.traces)
 
     def _looked_at(self) -> Report:
         """The report, of which a notebook then need not tell unasked."""

@@ -14,7 +14,7 @@ from torch.optim import optimizer as optimizer_hooks
 from torch.overrides import TorchFunctionMode
 
 from gradexplorer.capture.gate import Gate
-from gradexplorer.capture.torch_api import internals, loads
+from gradexplorer.capture.torch_api import internals, loaders, loads
 
 # torch.compile warns about global module hooks, but these are ours and not the program's.
 _HOOK_WARNING: Any = (
@@ -35,6 +35,7 @@ class Hooks:
     before_step: Callable[..., Any]
     after_step: Callable[..., Any]
     load_ended: loads.Listener
+    batch_came: loaders.Listener
 
 
 class Installation:
@@ -57,6 +58,7 @@ class Installation:
             module_hooks.register_module_parameter_registration_hook(hooks.register_parameter),
         ]
         loads.listen(hooks.load_ended)
+        loaders.listen(hooks.batch_came)
         # Not filterwarnings(), which makes warnings that were shown once show again.
         self._filters.insert(0, _HOOK_WARNING)
         internals.insert_mode(hooks.mode, self._modes_below)
@@ -95,6 +97,7 @@ class Installation:
         while self._handles:
             self._handles.pop().remove()
         loads.stop_listening(hooks.load_ended)
+        loaders.stop_listening(hooks.batch_came)
         ours = hooks.enter_module, hooks.leave_module, hooks.register_parameter
         internals.drop_global_hooks([*ours, hooks.before_step, hooks.after_step])
         if _HOOK_WARNING in self._filters:

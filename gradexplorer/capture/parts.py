@@ -16,6 +16,10 @@ from gradexplorer.capture.identity.shards import Shards
 from gradexplorer.capture.identity.tensors import Tensors
 from gradexplorer.capture.identity.values import Values
 from gradexplorer.capture.idle import IdleLeaves
+from gradexplorer.capture.keeping.burdens import Burdens
+from gradexplorer.capture.keeping.choices import Choices
+from gradexplorer.capture.keeping.keeper import Keeper
+from gradexplorer.capture.keeping.stocktaking import Stocktaking
 from gradexplorer.capture.learning.statistics import RunningStatistics
 from gradexplorer.capture.learning.units import Activations
 from gradexplorer.capture.learning.updates import Updates
@@ -26,7 +30,7 @@ from gradexplorer.capture.steps import StepLog
 from gradexplorer.capture.tape.script import MODULE_CALL
 from gradexplorer.capture.tape.spots import Spots
 from gradexplorer.capture.tape.tape import Tape
-from gradexplorer.model.trace import Trace
+from gradexplorer.model.trace import Step, Trace
 
 
 class Origin(NamedTuple):
@@ -39,7 +43,12 @@ class Origin(NamedTuple):
 
 class Parts:
     def __init__(
-        self, trace: Trace, origin: Origin, judge: Judge, step_closed: Callable[[], None]
+        self,
+        trace: Trace,
+        origin: Origin,
+        judge: Judge,
+        step_closed: Callable[[], None],
+        keep: tuple[str, ...],
     ) -> None:
         self.trace = trace
         gaps = self.gaps = Gaps(trace)
@@ -58,18 +67,31 @@ class Parts:
         self.unclaimed = UnclaimedFunctions(tensors)
         self.tape = Tape(tensors.leaves)
 
-        self.idle, self.updates = IdleLeaves(tensors, meter), Updates(tensors.leaves, meter)
+        keeper = self.keeper = Keeper(trace.store, tensors.storages, meter)
+        choices = self.choices = Choices(keeper, tensors, keep)
+        self.burdens = Burdens(keeper)
+        self.idle, self.updates = (
+            IdleLeaves(tensors, meter, choices),
+            Updates(tensors.leaves, meter),
+        )
         self.activations = Activations(meter)
         statistics = self.statistics = RunningStatistics(trace.drifts, meter, tensors)
         self.tape.on_batch_norm = lambda *call: statistics.add_taped(spots.visit.module, *call)
         self.closer = StepCloser(trace, meter, tensors, self.names, stack, self.idle, self.updates)
-        log = self.log = StepLog(trace, judge, self.closer.complete, step_closed)
+        log = self.log = StepLog(trace, judge, self._complete, step_closed)
+        self.stocktaking = Stocktaking(keeper, choices, log, judge)
         self.values = Values(tensors, self.unclaimed, meter, stack, log, gaps)
+        self.values.on_use = choices.used
         self.failures = Failures(log, stack.sites, meter)
+
+    def _complete(self, step: Step) -> None:
+        self.closer.complete(step)
+        self.stocktaking.step_closed(step)
 
     def restart(self) -> None:
         """The trace has been cleared, and the leaves that its next steps need are awake."""
         self.gaps.restart()
+        self.stocktaking.restart()
         self.names.keep_only({leaf.owner for _, leaf in self.tensors.leaves.alive()})
         self.activations.forget_streaks()
         self.statistics.restart()
@@ -89,3 +111,4 @@ class Parts:
         self.updates.forget()
         self.tape.clear()
         self.spots.forget()
+        self.keeper.forget()

@@ -21,6 +21,7 @@ from gradexplorer.capture.hooks.backward import Backwards
 from gradexplorer.capture.hooks.calls import Calls
 from gradexplorer.capture.hooks.checkpoints import Loads
 from gradexplorer.capture.hooks.gradients import Gradients
+from gradexplorer.capture.hooks.loaders import Loaders
 from gradexplorer.capture.hooks.mode import Interceptor
 from gradexplorer.capture.hooks.modules import Modules
 from gradexplorer.capture.hooks.optimizers import Optimizers
@@ -48,6 +49,7 @@ class Options:
     stop_on_nan: bool = False
     schedule: Schedule = field(default_factory=Schedule)
     log: Log | None = None
+    keep: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,9 @@ class Recorder:
         self, trace: Trace, origin: Origin, options: Options, observers: Observers
     ) -> None:
         trace.torch_version = str(torch.__version__)
-        parts = self._parts = Parts(trace, origin, observers.judge, observers.step_closed)
+        parts = self._parts = Parts(
+            trace, origin, observers.judge, observers.step_closed, options.keep
+        )
         self._models, self._gaps, self._gate = options.models, parts.gaps, parts.gate
         installation = self._installation = Installation(parts.gate)
         progress = Progress(parts, options.log, observers.passed)
@@ -92,6 +96,7 @@ class Recorder:
             before_step=optimizers.before_step,
             after_step=optimizers.after_step,
             load_ended=Loads(parts).ended,
+            batch_came=Loaders(parts).gave,
         )
 
     @property
@@ -102,6 +107,7 @@ class Recorder:
 
     def start(self) -> None:
         self._claim_thread()
+        self._parts.trace.store.open(self._parts.trace.full_stats)
         if self._prepare():
             self._installation.install(self._hooks)
 
@@ -148,6 +154,7 @@ class Recorder:
             self._measure_end(error)
             self._parts.log.finish(failed=error is not None)
             self._pacer.drop_unwanted()
+            self._parts.stocktaking.drop_old()
         self._release()
 
     def peek(self, error: BaseException | None = None) -> Trace:
@@ -247,6 +254,7 @@ class Recorder:
         if error is not None:
             parts.trace.failure = parts.failures.ended_by(error)
         self._prober.run()
+        parts.trace.store.unmatched = tuple(sorted(parts.choices.unmatched))
         parts.names.name_from_namespace()
 
     def _restart(self) -> None:
@@ -261,6 +269,7 @@ class Recorder:
         self._pacer.forget()
         self._parts.forget()
         self._prober.forget()
+        self._backwards.recipes.forget()
         vars(self).clear()
 
 

@@ -11,10 +11,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 
+from gradexplorer.model.finding import Finding
 from gradexplorer.model.trace import Call, Step, Trace
 
-# Names the distinct faults in the given steps, so that their first appearance is kept.
-Judge = Callable[[Trace, list[Step]], Iterable[tuple[Hashable, Step]]]
+Judge = Callable[[Trace, list[Step]], Iterable[Finding]]  # of the given steps
 
 MAX_CALLS = 250_000
 LATEST_STEPS = 8
@@ -96,7 +96,9 @@ class Retention:
     def _is_pinned(self, step: Step) -> bool:
         if step.index in self._faulty or step.index in self._wanted or step in self._held:
             return True
-        return step is self._trace.steps[0] or any(s.step == step.index for s in self._trace.spikes)
+        spikes = self._trace.spikes  # the step before one has the update that may have caused it
+        leads = any(s.step == step.index + 1 and s.of == "loss" for s in spikes)
+        return step is self._trace.steps[0] or leads or any(s.step == step.index for s in spikes)
 
     def _drop(self, dropped: list[Step]) -> None:
         steps = self._trace.steps
@@ -124,9 +126,12 @@ class Retention:
         if not fresh:
             return
         self._judged = fresh[-1].index
-        for fault, step in self._judge(self._trace, fresh):
-            if fault not in self._faults and len(self._faulty) < 2 * MAX_FAULTY_STEPS:
+        for finding in self._judge(self._trace, fresh):
+            fault, anchor = (finding.kind, finding.location), finding._anchor
+            is_new = fault not in self._faults and (finding.severity != "note" or finding._unsure)
+            if anchor and is_new and len(self._faulty) < 2 * MAX_FAULTY_STEPS:
                 self._faults.add(fault)
+                step = anchor.step
                 earlier = (each.index for each in self._trace.steps if each.index < step.index)
                 self._faulty |= {step.index, max(earlier, default=step.index)}
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gradexplorer.model.finding import Location
+from gradexplorer.model.store import Store
 from gradexplorer.model.trace import Cut, Flow, Outline, Scope, Site, Stats
 
 T = TypeVar("T")
@@ -52,7 +53,7 @@ def copy_of(root: T) -> T:
     return result
 
 
-_ATOMS = frozenset({type(None), bool, int, float, str, *_FINAL})
+_ATOMS = frozenset({type(None), bool, int, float, str, Store, *_FINAL})
 
 
 @cache

@@ -12,6 +12,8 @@ _KEPT = 2  # of each
 _SETTLED = 4  # steps, before which nothing is usual
 _MEMORY = 0.15  # the weight of the latest step in what is usual
 _TIMES, _DEVIATIONS = 2.0, 6.0  # by which a spike rises above that
+# Where a sample has many positions, the loss is smooth, and one of garbage only lifts it a little.
+_KEEN_TIMES, _KEEN_DEVIATIONS = 0.03, 3.0
 
 
 @dataclass(slots=True)
@@ -24,6 +26,7 @@ class _Level:
 class Spikes:
     def __init__(self, kept: list[Spike]) -> None:
         self._kept, self._latest = kept, -1
+        self.is_keen = False
         self._levels: dict[object, _Level] = {}
 
     def add(self, step: int, series: int, loss: float | None, norm: float) -> bool:
@@ -42,6 +45,8 @@ class Spikes:
             return False
         usual, rise = level.usual, figure - level.usual
         bar = max(_TIMES * abs(usual), _DEVIATIONS * level.deviation)
+        if self.is_keen and of == "loss":
+            bar = max(_KEEN_TIMES * abs(usual), _KEEN_DEVIATIONS * level.deviation)
         is_spike = rise > bar and level.count >= _SETTLED
         # One spike must not hide the next, and a lasting rise must become usual.
         change = bar if is_spike and bar else rise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from gradexplorer.capture.history import HistoryWriter
+from gradexplorer.capture.history import HistoryWriter, figures_of
 from gradexplorer.capture.retention import MAX_CALLS, Judge, Retention, forget
 from gradexplorer.capture.snapshot import copy_of
 from gradexplorer.capture.spikes import Spikes
@@ -22,6 +22,7 @@ from gradexplorer.model.trace import (
     TapedStep,
     Trace,
     Value,
+    total_of,
 )
 
 _BUSY_STEP = 20_000  # calls
@@ -165,6 +166,13 @@ class StepLog:
             self.trace.step_count -= 1
         if len(self.trace.steps) == self.trace.step_count:  # a comparison has the steps themselves
             self.trace.journal = Journal()
+
+    def note_spike(self) -> None:
+        """Of the open step, ahead of its closing."""
+        if (backward := self.step.backward) is not None:
+            loss, norms = figures_of(self.step, backward)
+            series = self.history.series_of(backward)
+            self.spikes.add(self.step.index, series, loss, total_of(norms.values()))
 
     def detached_copy(self, complete: Callable[[Step], None]) -> StepLog:
         """One that can be finished while this goes on."""

@@ -218,7 +218,7 @@ CHECKS: dict[str, tuple[Callable[[Evidence], Answer], tuple[Kind, ...]]] = {
     "ranks": (_ranks, ("rank-drift",)),
     "order of calls": (_order, ("call-order",)),
     "gradient sizes": (_sizes, ("vanishing-gradient", "exploding-gradient", "dead-units")),
-    "loss": (_loss, ("loss-mismatch", "term-imbalance", "unused-result")),
+    "loss": (_loss, ("loss-mismatch", "loss-spike", "term-imbalance", "unused-result")),
     "learning": (_learning, ("not-learning",)),
     "evaluation": (_evaluation, ("wrong-mode",)),
     "probe": (_probe, ("information-leak",)),

@@ -32,8 +32,9 @@ def diagnose(trace: Trace, steps: list[Step] | None = None) -> tuple[Finding, ..
     found = list(finished_graph.check(evidence)) if is_finished else _run_rules(evidence)
     silenced = [entry for entry in found if _is_silenced(trace, *entry)]
     found = [entry for entry in found if not _is_silenced(trace, *entry)]
-    if any(f.severity != "note" and not RULES[kind].is_symptom for kind, f in found):
-        found = [(kind, fault) for kind, fault in found if not RULES[kind].is_symptom]
+    causes = [(k, f) for k, f in found if not (RULES[k].is_symptom or f.is_symptom)]
+    if any(fault.severity != "note" for _, fault in causes):
+        found = causes
     elif evidence.is_whole and evidence.completed and not is_finished:
         with guarded(trace, "the links from the loss to each weight"):
             found = with_broken_links(evidence, found, silenced)

@@ -31,6 +31,7 @@ class Fault:
     narrowed: Callable[[list[Leaf]], Fault] | None = None  # retells it for those that are left
     cause: str = ""  # which of its kind's causes it has, for the cures of libraries
     last_resort: bool = False  # it is dropped if another error names a line that it names
+    is_symptom: bool = False  # as on a `Rule`, for this fault alone
     unsure: bool = False  # a note that keeps the run from being called healthy
     check: str = ""  # that it answers, if not its kind's
 

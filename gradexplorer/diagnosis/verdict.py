@@ -15,7 +15,6 @@ from gradexplorer.model.finding import Check, Finding, Report, Result, Verdict
 from gradexplorer.model.trace import Failure, Trace
 
 _WORST_FIRST = "unsure", "broken", "not checked", "passed"
-_SPIKE = 10  # times the usual loss
 _CHECK_OF = {kind: name for name, (_, kinds) in CHECKS.items() for kind in kinds}
 
 
@@ -38,7 +37,7 @@ def judged(
     elif doubts:
         verdict = Verdict("check", doubts[0], tuple(doubts[1:]))
     else:
-        verdict = _healthy(ranks[0], checks, len(findings))
+        verdict = _healthy(ranks[0], checks, findings)
     return Report(traces, findings, replace(verdict, checks=tuple(checks.values())))
 
 
@@ -73,7 +72,7 @@ def _ask(name: str, evidence: Evidence) -> Answer:
     return answer[0], f"Rank {evidence.trace.rank}: " * is_own + sentences(answer[1])
 
 
-def _healthy(evidence: Evidence, checks: dict[str, Check], notes: int) -> Verdict:
+def _healthy(evidence: Evidence, checks: dict[str, Check], notes: tuple[Finding, ...]) -> Verdict:
     """The headline claims what was shown, and no more."""
     breaks = evidence.shared(breaks_of)
     whole = [leaf for leaf, broken in breaks.items() if broken is None]
@@ -87,29 +86,16 @@ def _healthy(evidence: Evidence, checks: dict[str, Check], notes: int) -> Verdic
         headline += f", and {fallen[-1].name} fell {span}"
     results = Counter(check.result for check in checks.values())
     tally = f"{results['passed']} checks passed, {results['not checked']} not checked"
-    remarks = f", and {counted(notes, 'note')} in `run.findings`" if notes else ""
+    remarks = f", and {counted(len(notes), 'note')} in `run.findings`" if notes else ""
     tally += f": see `run.checks`{remarks}."
     if evidence.trace.taped or evidence.trace.unobserved or evidence.trace.remarks:
         tally += " " + checks["recording"].detail
     trains = checks["held" if checks["held"].result == "passed" else "trainable"].detail
     failure = evidence.trace.failure
     stopped = checks["program"].detail if failure and failure.type_name != "SystemExit" else ""
-    remarks_on = f"{trains} {stopped}".strip(), *_worst_spike(evidence.trace), tally
+    spikes = (sentences(_headline(each)) for each in notes if each.kind == "loss-spike")
+    remarks_on = f"{trains} {stopped}".strip(), *spikes, tally
     return Verdict("healthy", f"{headline}.", remarks_on)
-
-
-def _worst_spike(trace: Trace) -> list[str]:
-    """Unless it is one of the blips that a loss has once it is small."""
-    first = max((abs(each.total.first) for each in trace.objectives), default=0.0)
-    spikes = [
-        s for s in trace.spikes if s.of == "loss" and s.height > max(_SPIKE * abs(s.usual), first)
-    ]
-    if not spikes:
-        return []
-    worst = max(spikes, key=lambda spike: spike.height)
-    kept = ", which is kept" * any(step.index == worst.step for step in trace.steps)
-    rise = f"from about {number(worst.usual)} to {number(worst.height)}"
-    return [f"The loss spiked {rise} in step {worst.step:,}{kept}."]
 
 
 def _headline(finding: Finding) -> str:

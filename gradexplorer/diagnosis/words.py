@@ -7,8 +7,11 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
+import numpy as np
+
 from gradexplorer.model.trace import Call, Leaf, Site, Stats, Value
 from gradexplorer.operations import has
+from gradexplorer.operations.lineage import batch_of
 from gradexplorer.operations.spelling import operand_texts, plain_name
 
 _LONGEST_QUOTE = 52
@@ -161,20 +164,40 @@ def trouble(stats: Stats) -> str:
     return found + places(stats.non_finite, stats)
 
 
-def rows(value: Value) -> str:
-    """Where its NaN and Inf are, such as "in rows 3 and 7, column 2". "" if that tells nothing."""
-    stats, shape = value.stats, value.shape
-    if not (stats and stats.first_bad and shape) or stats.non_finite == stats.count:
+def rows(value: Value, stats: Stats | None = None) -> str:
+    """Where its NaN and Inf are, such as "in rows 3 and 7, column 2". "" if that tells nothing.
+
+    `stats` are those of its gradient, if that is meant.
+    """
+    stats, shape = stats or value.stats, value.shape
+    if not (stats and stats.first_bad and shape) or stats.count != value.size:
+        return ""
+    batch = batch_of([value])
+    if stats.non_finite == stats.count and not (batch and len(batch.samples) == 1):
         return ""
     width = math.prod(shape[1:])
     found = sorted({position // width for position in stats.first_bad})
-    columns = {position % width for position in stats.first_bad}
+    inner = {position % width for position in stats.first_bad}
     complete = len(stats.first_bad) == stats.non_finite
-    *before, last = map(str, found[:_ROWS])
-    text = f"rows {', '.join(before)} and {last}" if before else f"row {last}"
-    if len(shape) == 2 and width > 1 and len(columns) == 1:
-        text += f", column {min(columns)}"
+    text = numbered("row", found[:_ROWS])
+    if batch is not None and batch.samples:
+        each = shape[0] // len(batch.samples)
+        text += f" ({samples(batch, [row // each for row in found[:_ROWS]])})"
+    if width > 1 and len(inner) == 1:
+        index = ", ".join(map(str, np.unravel_index(min(inner), shape[1:])))
+        text += f", column {index}" if len(shape) == 2 else f", position [{index}]"
     return f"in {text}" if complete and len(found) <= _ROWS else f"first in {text}"
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """Such as "rows 3 and 7"."""
+    *before, last = (f"{each:,}" for each in dict.fromkeys(numbers))
+    return f"{noun}s {', '.join(before)} and {last}" if before else f"{noun} {last}"
+
+
+def samples(batch: Value, rows: Iterable[int]) -> str:
+    """By their indices in the loader's data set."""
+    return f"{numbered('sample', (batch.samples[row] for row in rows))} of the data set"
 
 
 def extent(value: Value, otherwise: str = "", used_by: Call | None = None) -> str:

@@ -11,8 +11,9 @@ from typing import Literal, NotRequired, Union, get_args, get_origin, get_type_h
 from gradexplorer.model.finding import Severity
 from gradexplorer.model.trace import Health
 from gradexplorer.views.graph.boxes import Change
+from gradexplorer.views.graph.tensors import Side
 from gradexplorer.views.numbers import Figure
-from gradexplorer.views.page.schema import ArchiveData, DetailsData, Refolding, Request
+from gradexplorer.views.page.schema import ArchiveData, Refolding, Request, TensorData
 from gradexplorer.views.replay.schema import Frame
 
 TARGET = Path(__file__).parent / "data" / "schema.ts"
@@ -32,6 +33,7 @@ _ALIASES = {
     "Figure": Figure,
     "Frame": Frame,
     "Request": Request,
+    "Side": Side,
 }
 
 
@@ -95,7 +97,7 @@ def _members(hint: object) -> tuple[object, ...]:
 
 def source() -> str:
     declarations = Declarations()
-    for root in (ArchiveData, DetailsData, Refolding):
+    for root in (ArchiveData, TensorData, Refolding):
         declarations.spell(root)
     aliases = [
         f"export type {name} = {' | '.join(declarations.choices(alias))};"

@@ -103,3 +103,9 @@ def leaves_behind(values: Iterable[Value]) -> list[Leaf]:
     own = [v.leaf for v in values if v.leaf is not None and v.requires_grad]
     reached = [node.leaf for node in nodes_behind(v.node for v in values) if node.leaf is not None]
     return list(dict.fromkeys(own + reached))
+
+
+def is_weight(leaf: Leaf, has_parameters: bool) -> bool:
+    """A tensor that requires grad is one if it is updated, or if the program has no other."""
+    is_trained = leaf.placement != "input" and (leaf.updates or leaf.module or not has_parameters)
+    return leaf.is_parameter or bool(is_trained)

@@ -25,6 +25,7 @@ Kind = Literal[
     "graph-freed",
     "backward-refused",
     "loss-mismatch",
+    "loss-spike",
     "update-size",
     "dead-units",
     "term-imbalance",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -119,3 +120,17 @@ class Curve:
         else:
             points.append(figure)
         self.count, self.peak, self.last = self.count + 1, max(self.peak, figure), figure
+
+
+@dataclass(slots=True, eq=False)
+class Pull:
+    """One term's gradient on one leaf, against the rest of that leaf's gradient."""
+
+    norm: float
+    rest: float  # its norm
+    dot: float
+
+    @property
+    def cosine(self) -> float | None:
+        scale = self.norm * self.rest
+        return max(-1.0, min(1.0, self.dot / scale)) if 0 < scale < math.inf else None

@@ -39,9 +39,11 @@ def divide_out(step: Step, backward: Backward, way: list[Call]) -> None:
     unscaled = set(way)
     for node, flow in backward.flows.items():
         if node.call not in unscaled:
-            backward.flows[node] = Flow(true_all(flow.incoming), true_all(flow.outgoing))
+            backward.flows[node] = Flow(
+                true_all(flow.incoming), true_all(flow.outgoing), flow.tickets
+            )
         elif _scales(node.call):
-            backward.flows[node] = Flow(flow.incoming, true_all(flow.outgoing))
+            backward.flows[node] = Flow(flow.incoming, true_all(flow.outgoing), flow.tickets)
     backward.arrived = {leaf: true(stats) for leaf, stats in backward.arrived.items()}
     for state in step.leaves.values():
         if state.grad is not None and state.grad is not state.before:

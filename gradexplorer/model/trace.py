@@ -1,5 +1,7 @@
 """The record of a run: plain data that holds no tensor, frame or autograd node.
 
+A *ticket* names a tensor's elements in the store beside it, and is 0 if they could not be read.
+
 Two graphs lie side by side. `Call` and `Value` are the data flow of the forward pass, tracked or
 not, so they continue across a cut. `Node` mirrors autograd's own graph. Gradients belong to a
 `Backward`, not to a node, because one graph can be walked several times.
@@ -15,8 +17,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gradexplorer.model.axes import Profile
 from gradexplorer.model.learning import Chain, Curve, Units, Update
 from gradexplorer.model.refusal import Refusal
+from gradexplorer.model.store import Pulls, Store
 
 # "unknown" is a gradient that arrived but could not be measured.
 Health = Literal["ok", "none", "nan", "inf", "zero", "untracked", "unknown"]
@@ -173,6 +177,8 @@ class Value:
     memory: Memory | None = None
     variable: str = ""
     units: Units | None = None  # of a tracked activation
+    ticket: int = 0
+    samples: tuple[int, ...] = ()  # of a loader's batch: each row's index in the data set
 
     @property
     def name(self) -> str:
@@ -256,6 +262,9 @@ class Node:
     arguments: tuple[tuple[str, Scalar | tuple[Scalar, ...]], ...] = ()  # the rest that it kept
     custom: bool = False
     freed_at: Event | None = None  # the backward call that released its saved tensors
+    # The storages that it keeps alive, but for parameters': each one's number, bytes and leaf.
+    # None if torch does not tell.
+    holds: Holds | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -326,6 +335,9 @@ class Leaf:
         self.chain, self.measured_updates, self.most_changed = Chain(), 0, 0.0
 
 
+Holds = tuple[tuple[int, int, Leaf | None], ...]
+
+
 @dataclass(slots=True, eq=False)
 class Optimizer:
     name: str  # its class
@@ -367,6 +379,7 @@ class Flow:
 
     incoming: tuple[Stats | None, ...]  # by output_nr, summed over all uses
     outgoing: tuple[Stats | None, ...]  # along each of node.next, with broadcasting undone
+    tickets: tuple[int, ...] = ()  # of `incoming`
 
 
 @dataclass(slots=True, eq=False)
@@ -397,6 +410,31 @@ class LossTerm:
             or (site and site.expression[:TERM_NAME])
             or (call.op if call else "a leaf")
         )
+
+
+@dataclass(slots=True, eq=False)
+class Outlier:
+    """An element of the batch that lies far outside the other rows' elements."""
+
+    value: Value
+    is_target: bool
+    element: float
+    low: float
+    high: float
+
+
+@dataclass(slots=True, eq=False)
+class Burden:
+    """A few rows of the batch, whose loss stands far above the others'."""
+
+    batch: Value  # whose first dimension counts them
+    rows: tuple[int, ...]  # the heaviest first
+    share: float  # of the loss
+    # The loss of an average position: in the first of them, and in a typical other row.
+    own: float
+    others: float
+    guessing: float | None = None  # what that scores, if many positions of theirs do worse
+    outlier: Outlier | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -532,6 +570,10 @@ class Backward:
     scope: Scope | None = None  # the user's function that called it
     seeds: tuple[Value, ...] = ()  # the gradients that it was given to start from
     objective: Objective | None = None  # whose update applied it
+    tickets: dict[Leaf, int] = field(default_factory=dict)  # of `arrived`
+    pulls: Pulls | None = None  # None until they have been worked out
+    was_split: bool = False  # its loss, by sample
+    burden: Burden | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -561,6 +603,7 @@ class LeafState:
     grad: Stats | None = None  # .grad after backward; under DDP, after the all-reduce
     idle: Stats | None = None  # the figures of its value, if the forward pass did not use it
     update: Update | None = None  # by an optimizer, in this step
+    idle_ticket: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -752,6 +795,10 @@ class Trace:
     torch_version: str = ""
     # Digests of how the ranks were started. Ranks of one run agree on each that they both have.
     launch: dict[str, str] = field(default_factory=dict)
+    store: Store = field(default_factory=Store)  # never saved
+    profiles: dict[int, Profile] = field(
+        default_factory=dict
+    )  # by ticket: a file has these instead
 
     def clear(self) -> None:
         """For the recorder, whose parts hold some of these lists: drop what its steps left."""

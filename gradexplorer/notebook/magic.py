@@ -76,6 +76,13 @@ class _Magics:
         )
         self.parser.add_argument("name", nargs="?", type=_variable, help="a variable for the Run")
         add_capture_flags(self.parser)
+        self.parser.add_argument(
+            "--keep",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="keep this variable's or module's tensors, whatever their size; may be repeated",
+        )
 
     def cell(self, line: str, cell: str) -> object:
         flags = self.parser.parse_args(_words(line))

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import base64
+import sys
 import uuid
 from html import escape
 from typing import Any
 
 import anywidget
 import traitlets
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 
+import gradexplorer
 from gradexplorer.model.contrast import Contrast
 from gradexplorer.model.finding import Report
+from gradexplorer.model.store import Store
 from gradexplorer.views import export
 from gradexplorer.views.draw.layout import LayoutError
 from gradexplorer.views.page.contrast import view_of
@@ -61,10 +65,17 @@ class Explorer(anywidget.AnyWidget):
     def _answer(self, _widget: object, request: Request, _buffers: object) -> None:
         reply: dict[str, object]
         try:
-            reply = {"answer": self._view.answer(request)}
+            reply = {"answer": self._view.answer(request, _variable_of)}
         except Exception as error:  # the page is waiting, and is the only place to show it
             reply = {"error": f"{type(error).__name__}: {error}"}
         self.send({"ticket": request.get("ticket"), **reply})
+
+
+def _variable_of(store: Store) -> str:
+    """The user's name for the run that holds it, for code to copy."""
+    variables = vars(sys.modules["__main__"]) | getattr(get_ipython(), "user_ns", {})
+    runs = ((name, each) for name, each in variables.items() if type(each) is gradexplorer.Run)
+    return next((name for name, run in runs if name[:1] != "_" and run._holds(store)), "run")
 
 
 def show_in_jupyter(subject: Report | Contrast) -> Explorer:

@@ -74,6 +74,7 @@ Trait = Literal[
     "regroups",  # keeps the elements in their order, under another shape
     "transport",  # moves, copies or converts elements without computing
     "reorders",  # a view of the same elements in another row-major order
+    "shuffles",  # may put the elements along a dimension in another order
     "piece",  # takes a tensor apart by index
     "indexes",  # `x[...]`
     "joins",  # a sequence of tensors

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gradexplorer.model import finding, learning, trace
+from gradexplorer.model import axes, finding, learning, trace
 
 
 class Column(NamedTuple):
@@ -152,6 +152,8 @@ TABLES = (
         "memory",
         "variable",
         "units",
+        "ticket",
+        "samples",
     ),
     Table(
         "Cut",
@@ -194,6 +196,7 @@ TABLES = (
         "arguments",
         "custom",
         "freed_at",
+        "holds",
     ),
     Table(
         "Owner",
@@ -304,6 +307,7 @@ TABLES = (
         trace.Flow,
         "incoming",
         "outgoing",
+        "tickets",
     ),
     Table(
         "Backward",
@@ -324,6 +328,10 @@ TABLES = (
         "scope",
         "seeds",
         "objective",
+        "tickets",
+        "pulls",
+        "was_split",
+        "burden",
     ),
     Table(
         "Failure",
@@ -349,6 +357,7 @@ TABLES = (
         "grad",
         "idle",
         "update",
+        "idle_ticket",
     ),
     Table(
         "Group",
@@ -514,6 +523,7 @@ TABLES = (
         "drifts",
         "fingerprints",
         "remnants",
+        "profiles",
     ),
     Table(
         "Damage",
@@ -528,5 +538,11 @@ TABLES = (
         "writer",
         "is_fatal",
     ),
+    Table("Outlier", trace.Outlier, "value", "is_target", "element", "low", "high"),
+    Table("Burden", trace.Burden, "batch", "rows", "share", "own", "others", "guessing", "outlier"),
+    Table("Pull", learning.Pull, "norm", "rest", "dot"),
+    Table("Profile", axes.Profile, "shape", "oddities", "axes"),
+    Table("Oddity", axes.Oddity, "kind", "axis", "runs", "count", "factor"),
+    Table("Axis", axes.Axis, "size", "norms", "zeros", "broken"),
     Table("Remnant", trace.Remnant, "kind", "stats", "leaf", "name"),
 )

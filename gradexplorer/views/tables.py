@@ -26,6 +26,8 @@ from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import build, left_out, parameter_boxes
 from gradexplorer.views.graph.gradients import CHANGES, later_changes
 from gradexplorer.views.graph.learning import term_of, units_of, update_of
+from gradexplorer.views.graph.memory import saved_bytes
+from gradexplorer.views.graph.reach import Term, cut_between, terms_of
 
 Row = dict[str, Any]
 
@@ -57,6 +59,15 @@ _NODE_COLUMNS = {
     "in_picture": "bool",
     **dict.fromkeys(("flat_share", "idle_share", "stuck_share"), "float64"),
     **dict.fromkeys(("term_value", "term_share"), "float64"),
+    "saved_bytes": "Int64",
+}
+_REACH_COLUMNS = {
+    "step": "int64",
+    **dict.fromkeys(("term", "parameter"), "object"),
+    "reaches": "bool",
+    "file": "object",
+    "line": "Int64",
+    **dict.fromkeys(("grad_norm", "cosine"), "float64"),
 }
 _PARAMETER_COLUMNS = {
     **_IDENTITY,
@@ -79,13 +90,42 @@ _HISTORY_COLUMNS = {
 
 
 def nodes_table(report: Report) -> pd.DataFrame:
-    rows = [
-        _row(graph, box, box.gradient, changed) | {"in_picture": drawn}
-        for graph, changed in _graphs(report)
-        for drawn, boxes in ((True, graph.boxes), (False, left_out(graph)))
-        for box in boxes
-    ]
+    rows = []
+    for graph, changed in _graphs(report):
+        others = left_out(graph)
+        sizes = saved_bytes(graph, others)
+        rows += [
+            _row(graph, box, box.gradient, changed)
+            | {"in_picture": drawn, "saved_bytes": sizes.get(box)}
+            for drawn, boxes in ((True, graph.boxes), (False, others))
+            for box in boxes
+        ]
     return _table(report, rows, _NODE_COLUMNS)
+
+
+def reach_table(report: Report) -> pd.DataFrame:
+    rows = [
+        _reach_row(term, leaf) | {"rank": trace.rank, "step": step.index}
+        for trace in report.traces
+        for step in trace.steps
+        for term in terms_of(trace, step)
+        for leaf in step.leaves
+    ]
+    return _table(report, rows, _REACH_COLUMNS)
+
+
+def _reach_row(term: Term, leaf: Leaf) -> Row:
+    cut, pull = cut_between(term, leaf), term.pulls.get(leaf)
+    site = cut.site if cut else None
+    return {
+        "term": term.name,
+        "parameter": leaf.name,
+        "reaches": leaf in term.reached,
+        "file": site.filename if site else None,
+        "line": site.lineno if site else None,
+        "grad_norm": term.norms.get(leaf),
+        "cosine": pull and pull.cosine,
+    }
 
 
 def parameters_table(report: Report) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from gradexplorer.capture.hooks.nodes import NodeHooks
 from gradexplorer.capture.learning.hoards import Hoards
 from gradexplorer.capture.parts import Parts
 from gradexplorer.capture.probe.prober import Prober
+from gradexplorer.capture.probe.recipes import Recipes
 from gradexplorer.capture.ranks import note_rank
 from gradexplorer.capture.source import names
 from gradexplorer.capture.source.frames import Place
@@ -41,6 +42,7 @@ class Backwards:
         self._idle, self._activations = parts.idle, parts.activations
         self._gradients, self._prober, self._chapters = gradients, prober, chapters
         self.hoards = Hoards(parts.trace, parts.tensors, parts.stack.sites)
+        self.recipes, self._parts, self._choices = Recipes(parts), parts, parts.choices
         self._scaling: list[Call] = []
         self._retains, self._place = False, Place()
 
@@ -79,7 +81,12 @@ class Backwards:
                 state.trainable = tensor.requires_grad
         self._idle.measure(log.step)
         self._activations.reduce()
-        self.running = NodeHooks(record, self._meter, self._gaps)
+        self._choices.named(roots)
+        if self._meter.uses_device and self._parts.keeper.shelves.current.is_crowded:
+            self._meter.flush()  # a NaN's operands are still there to be kept
+            for call in log.step.calls:
+                self._choices.suspect(call)
+        self.running = NodeHooks(record, self._meter, self._gaps, self._choices)
         self.running.install(tensors, self._tensors.nodes)
         self._prober.before_backward(self.running.live, accumulates or not create_graph)
         self._gate.in_backward = True
@@ -111,6 +118,10 @@ class Backwards:
         if final:
             self.hoards.count(record)
             self._prober.after_backward(record, self._log.step)
+            self.recipes.backward_ended(record)
+            record.burden = self._parts.burdens.find(record)
+            self._log.spikes.is_keen = self._parts.burdens.has_long_rows
+            self._parts.stocktaking.backward_ended()
 
     def abandon(self) -> None:
         """Take the hooks off the graph."""
@@ -166,6 +177,8 @@ class Backwards:
             if unseen and state.grad is not None and state.grad is not state.before:
                 # It came through a reentrant checkpoint's own pass.
                 arrived[leaf], leaf.in_graph = state.grad, True
+                if state.before is None and tensor.grad is not None:
+                    record.tickets[leaf] = self._choices.gradient(leaf, tensor.grad)
         self._gradients.known = {leaf: known[leaf] for _, leaf in alive if leaf in known}
 
     def _collect_results(self, record: Backward, result: Any) -> None:
@@ -182,12 +195,14 @@ class Backwards:
                 continue
             value = tensors.register(grad, call)
             stats = value.stats = self._meter.measure(grad)
+            value.ticket = self._choices.gradient(asked.leaf or asked.node, grad, asked.output_nr)
             call.outputs += (value,)
             if asked.leaf is not None:
-                record.arrived[asked.leaf] = stats
+                record.arrived[asked.leaf], record.tickets[asked.leaf] = stats, value.ticket
             elif asked.node is not None and asked.node not in record.flows:
                 incoming = (*[None] * asked.output_nr, stats)
-                record.flows[asked.node] = Flow(incoming, (None,) * len(asked.node.next))
+                tickets = (*[0] * asked.output_nr, value.ticket)
+                record.flows[asked.node] = Flow(incoming, (None,) * len(asked.node.next), tickets)
         if not record.create_graph:
             call.cut = Cut("no-create-graph", "autograd.grad()", call.site)
         if self._place.via == "grad":

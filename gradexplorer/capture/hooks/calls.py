@@ -11,6 +11,7 @@ from torch import Tensor
 from gradexplorer.capture.arguments import Arguments, Op, tensors_in
 from gradexplorer.capture.hooks.grad_mode import GradMode
 from gradexplorer.capture.hooks.gradients import Gradients
+from gradexplorer.capture.hooks.recomputed import note_checkpointed
 from gradexplorer.capture.identity.leaves import is_parameter
 from gradexplorer.capture.identity.tensors import is_small
 from gradexplorer.capture.parts import Parts
@@ -33,7 +34,7 @@ class Calls:
             parts.gaps,
         )
         self._activations, self._statistics = parts.activations, parts.statistics
-        self._spots = parts.spots
+        self._spots, self._choices = parts.spots, parts.choices
         self._provisional: Call | None = None
 
     def inputs(self, op: Op, arguments: Arguments, place: Place, writes: bool) -> list[Value]:
@@ -117,6 +118,9 @@ class Calls:
             self._link_escapes(call, arguments, caller)
         if not place.via or place.scope is None or place.scope.kind == "function":
             self._name(call, len(inputs), direct=self._is_direct(caller))
+        self._choices.made(call, arguments.tensors, tensors)
+        if (spot := self._spots.running).is_checkpointed:
+            note_checkpointed(call, spot, arguments.tensors, caller, self._tensors.storages)
         if len(self._log.step.calls) >= self._log.crowded_at:
             self._make_room()
         return call
@@ -127,7 +131,7 @@ class Calls:
         kind = type(result).__name__
         if not source.differentiable and kind in ("list", "ndarray"):
             kind = "integers"
-        value = Value(call, source.shape, kind, "", False, source.stats)
+        value = Value(call, source.shape, kind, "", False, source.stats, ticket=source.ticket)
         call.inputs, call.outputs = (source,), (value,)
         if source.requires_grad:
             cause: CutCause = "python" if value.differentiable else "discrete"
@@ -154,6 +158,7 @@ class Calls:
         call.inputs, call.constants = (old,), ((1, tensor.requires_grad),)
         value = self._tensors.register(tensor, call)
         call.outputs, value.stats, value.variable = (value,), old.stats, old.variable
+        value.ticket = old.ticket
         leaf = value.leaf = value.leaf or old.leaf
         if leaf is not None:
             leaf.trainable, leaf.switched_at = tensor.requires_grad, call
@@ -180,6 +185,7 @@ class Calls:
         self._results.measure(call, frozenset(), tensors, inputs)
         if any(source.requires_grad for source in sources):
             call.cut = self.grad_mode.cut(place, caller)
+        self._choices.made(call, inputs, tensors)
         if len(self._log.step.calls) >= self._log.crowded_at:
             self._make_room()
         return call
@@ -193,6 +199,7 @@ class Calls:
 
     def _write(self, tensor: Tensor, call: Call) -> Value:
         entry, storages = self._tensors.entry(tensor), self._tensors.storages
+        self._tensors.batches.forget(tensor)  # its rows are then known by how it was written
         stores = [storages.of(tensor)] if has(call, "rebinds") else storages.overwrite(tensor, call)
         value = stores[0].written = self._tensors.register(tensor, call)
         value.variable = entry.value.variable if entry is not None else ""

@@ -39,7 +39,7 @@ class Modules:
     def __init__(self, parts: Parts, calls: Calls, installation: Installation) -> None:
         self._names, self._values, self._stack = parts.names, parts.values, parts.stack
         self._spots, self._tape, self._log = parts.spots, parts.tape, parts.log
-        self._gate, self._gaps = parts.gate, parts.gaps
+        self._gate, self._gaps, self._choices = parts.gate, parts.gaps, parts.choices
         self._calls, self._installation = calls, installation
         self._running: list[_Running] = []  # those that are being analysed, outermost first
 
@@ -158,6 +158,7 @@ class Modules:
         results = [self._values.of(tensor, place) for tensor in tensors_in(result)]
         targets = self._stack.sites.targets(site, scope.parent if scope else None)
         names.name_results([value for value in results if value.leaf is None], targets)
+        self._choices.named(results)
 
     def _pop(self) -> _Running:
         call = self._running.pop()

@@ -14,6 +14,7 @@ from gradexplorer.capture.gaps import Gaps
 from gradexplorer.capture.identity.leaves import shape_of
 from gradexplorer.capture.identity.nodes import Nodes
 from gradexplorer.capture.identity.tensors import grad_fn_of
+from gradexplorer.capture.keeping.choices import Choices
 from gradexplorer.capture.stats.meter import Meter, serves_views
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.dataflow import node_of
@@ -27,9 +28,10 @@ _PATIENCE = 5.0  # seconds, for the other queues of a pass that has raised
 
 
 class NodeHooks:
-    def __init__(self, record: Backward, meter: Meter, gaps: Gaps) -> None:
+    def __init__(self, record: Backward, meter: Meter, gaps: Gaps, choices: Choices) -> None:
         self.record = record
-        self._meter, self._gaps = meter, gaps
+        self._meter, self._gaps, self._choices = meter, gaps, choices
+        self._tickets: dict[object, int] = {}  # by figures, address and layout
         self._handles: list[Any] = []
         self._uses: defaultdict[Edge, int] = defaultdict(int)
         # What the only user of an output sent it, and the address, to spare a second measurement.
@@ -101,6 +103,7 @@ class NodeHooks:
 
     def _record_flow(self, node: Node, outgoing: Grads, incoming: Grads) -> None:
         received: list[Stats | None] = []
+        tickets: list[int] = []
         stats, came_from = None, 0
         for output_nr, grad in enumerate(incoming):
             stats, sent_from = self._sent.pop((node, output_nr), _NOTHING_SENT)
@@ -109,6 +112,7 @@ class NodeHooks:
             elif not (came_from := _address(grad)) or came_from != sent_from:
                 stats = self._meter.measure(grad)
             received.append(stats)
+            tickets.append(0 if grad is None else self._keep(node, grad, stats, output_nr))
         if not node.values and node.shape is None and incoming and incoming[0] is not None:
             node.shape = shape_of(incoming[0])
         # Many nodes only hand their gradient on, or a view of it.
@@ -131,14 +135,25 @@ class NodeHooks:
             if following.leaf is not None:
                 if following.leaf not in self._hooked and self.record.accumulates:
                     self.record.arrived[following.leaf] = stats
+                    self.record.tickets[following.leaf] = self._keep(following.leaf, grad, stats)
             elif self._uses[edge] == 1:
                 self._sent[edge] = stats, address
-        self.record.flows[node] = Flow(tuple(received), tuple(passed))
+        flow = self.record.flows[node] = Flow(tuple(received), tuple(passed), tuple(tickets))
+        self._choices.flowed(node, flow)
+
+    def _keep(self, of: Node | Leaf, grad: Tensor, stats: Stats | None, output_nr: int = 0) -> int:
+        """One that is handed on as it is shares its copy."""
+        address = 0 if grad.is_nested else _address(grad)
+        key = (stats, address, grad.shape, grad.stride()) if address else None
+        ticket = self._choices.gradient(of, grad, output_nr, self._tickets.get(key, 0))
+        self._tickets[key] = ticket if key else 0
+        return ticket
 
     def _leaf_reached(self, leaf: Leaf, incoming: Grads) -> None:
         with self._lock, internals.unobserved():
             if incoming[0] is not None and self.live:
-                self.record.arrived[leaf] = self._meter.measure(incoming[0])
+                stats = self.record.arrived[leaf] = self._meter.measure(incoming[0])
+                self.record.tickets[leaf] = self._keep(leaf, incoming[0], stats)
 
     def failed_node(self) -> Node | None:
         """With several queues, the node that raised is the one that began and never ends."""

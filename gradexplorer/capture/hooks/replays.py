@@ -75,6 +75,7 @@ class Replays:
             self._parts.gaps.trouble(error)
         finally:
             self._log.in_closure, self._log.touched = in_closure, None
+            self._parts.spots.played = None
             self._hand_over(plan, player)
 
     def resume(self, strays: list[Tensor]) -> None:
@@ -90,6 +91,7 @@ class Replays:
     def _play(self, entry: Entry, plan: Plan, player: Player) -> None:
         spot = entry.spot
         self._grad_mode.off, self._log.in_closure = spot.grad_off, spot.in_closure
+        self._parts.spots.played = spot, entry.remark
         with conditions(spot):
             args, kwargs = player.arguments(entry)
             self._modules.follow(entry.visit, partial(_peek, plan, player))
@@ -105,6 +107,8 @@ class Replays:
                 result, error = None, plan.error
             if sequel is not None:
                 sequel(result, error)
+        for slot in (slot for slot in entry.outputs if slot.real is not None):
+            self._inherit_samples(slot, player.tensors.get(slot))
         if entry in plan.mixed:
             self._correct_grads(plan.passes[entry])
 
@@ -150,6 +154,12 @@ class Replays:
             tensors.adopt(copy, value)
         else:
             tensors.register(copy, None)
+        self._inherit_samples(slot, copy)
+
+    def _inherit_samples(self, slot: Slot, copy: Tensor | None) -> None:
+        samples = () if slot.real is None else self._tensors.batches.samples_of(slot.real)
+        if samples and copy is not None and (value := self._tensors.current(copy)):
+            value.samples = samples
 
     def _hand_over(self, plan: Plan, player: Player) -> None:
         tensors = self._tensors

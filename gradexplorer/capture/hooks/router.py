@@ -42,7 +42,8 @@ class Router:
         self._failures, self._updates = parts.failures, parts.updates
         self._calls, self._gradients, self._backwards = calls, gradients, backwards
         self._optimizers, self._prober = optimizers, prober
-        self._functions = Functions(parts, prober)
+        self._functions, self._recipes = Functions(parts, prober), backwards.recipes
+        self._burdens = parts.burdens
 
     def prepare(self, op: Op, args: Args, kwargs: Kwargs, caller: FrameType) -> Sequel | None:
         """Called before the operation runs."""
@@ -112,9 +113,11 @@ class Router:
         asserts = "asserts-range" in op.traits and not all(t.is_cpu for t in arguments.tensors)
         if asserts:
             calls.fetch_figures(op, arguments, place)
-        taped = None
+        taped, state = None, self._recipes.before_call(op, arguments.tensors, kwargs)
         if self._prober.tape is not None and op.handling == "compute":
-            taped = self._prober.before_call(given, kwargs, targets)
+            taped = self._prober.before_call(given, kwargs, targets, state)
+        entries = ((id(target), self._tensors.entry(target)) for target in targets)
+        written = {key: entry.value for key, entry in entries if entry} if targets else {}
 
         def sequel(result: Any, error: BaseException | None) -> None:
             if error is not None:
@@ -132,6 +135,10 @@ class Router:
                     failures.may_assert(call)
                 if taped is not None:
                     self._prober.after_call(taped, result, call)
+                if call is not None:
+                    self._recipes.after_call(given, kwargs, state, written, call.outputs)
+                    if "loss" in op.traits:
+                        self._burdens.loss_called(op, given, kwargs, call)
 
         return sequel
 
@@ -146,7 +153,8 @@ class Router:
     def _backward(self, op: Op, args: Args, kwargs: Kwargs, place: Place) -> Sequel:
         self._backwards.begin(args, kwargs, place, accumulates=op.name == "backward")
         taped = None
-        if op.name != "backward" and kwargs.get("create_graph"):  # it is part of the forward pass
+        is_forward = op.name != "backward" and kwargs.get("create_graph")
+        if is_forward:
             taped = self._prober.before_call(args, kwargs, [])
 
         def sequel(result: Any, error: BaseException | None) -> None:
@@ -157,5 +165,8 @@ class Router:
             self._optimizers.backward_ended(place)
             if taped is not None and error is None:
                 self._prober.after_call(taped, result, None)
+            if is_forward and error is None:
+                made = tuple(filter(None, map(self._tensors.current, tensors_in(result))))
+                self._recipes.after_call(args, kwargs, None, {}, made)
 
         return sequel

@@ -8,6 +8,7 @@ from typing import Any
 from gradexplorer.capture.identity import saved
 from gradexplorer.capture.identity.deep_graphs import StackGuard
 from gradexplorer.capture.identity.leaves import Leaves
+from gradexplorer.capture.identity.storages import Storages
 from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.trace import Call, Node
 
@@ -15,9 +16,9 @@ from gradexplorer.model.trace import Call, Node
 class Nodes:
     """A live node carries its record in `metadata`, so nothing here keeps a graph alive."""
 
-    def __init__(self, tag: str, leaves: Leaves) -> None:
+    def __init__(self, tag: str, leaves: Leaves, storages: Storages) -> None:
         self._tag = tag
-        self._leaves = leaves
+        self._leaves, self._storages = leaves, storages
         self._stack_guard = StackGuard()
         self._saved = saved.Saved()
         self._run = object()  # a node can outlive the run that tagged it
@@ -88,6 +89,7 @@ class Nodes:
         else:
             node = Node(name, call, custom=custom)
             saved.note(node, live, alike, position)
+            node.holds = saved.holds_of(node, live, self._storages)
             self._stack_guard.admit(node)
         live.metadata[self._tag] = self._run, node
         return node

@@ -12,8 +12,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from gradexplorer.capture.identity.leaves import dtype_name, shape_of
+from gradexplorer.capture.identity.storages import Storages
 from gradexplorer.capture.torch_api import internals
-from gradexplorer.model.trace import Call, Node, Scalar
+from gradexplorer.model.trace import Call, Holds, Node, Scalar
 
 Argument = Scalar | tuple[Scalar, ...]
 
@@ -56,6 +57,16 @@ def note(node: Node, live: Any, alike: dict[int, Node], position: int) -> None:
         node.arguments = tuple((n, _argument(internals.saved_argument(live, n))) for n in arguments)
     if _follows_from_operands(node):
         alike[position] = replace(node, call=None)
+
+
+def holds_of(node: Node, live: Any, storages: Storages) -> Holds | None:
+    """A hook's own packing counts as far as it is tensors. A checkpoint's holds none."""
+    if not internals.SHOWS_SAVED:
+        return None
+    packs = [data for _, data in internals.saved_tensors(live, node.saved)] if node.saved else ()
+    kept = (x for data in packs for x in (data if type(data) in (tuple, list) else (data,)))
+    tensors = (each for each in kept if _is_plain(each) and not internals.is_number(each))
+    return tuple(filter(None, map(storages.hold_on, tensors)))
 
 
 @lru_cache(maxsize=1024)

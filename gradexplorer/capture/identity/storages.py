@@ -36,6 +36,7 @@ class Store:
     # By offset, shape and strides. None unless something other than torch can write into it.
     checksums: dict[object, int] | None = None
     split: _Split | None = None
+    number: int = 0  # given once a node has saved it
 
     def renew(self, writer: Call | None) -> None:
         self.memory.overwritten_by = writer
@@ -53,12 +54,24 @@ class _Split:
 class Storages:
     def __init__(self) -> None:
         self._stores: dict[int, Store] = {}
+        self._numbered = 0
 
     def of(self, tensor: Tensor) -> Store:
         whole = self._whole(tensor)
         if whole.split is None and type(tensor) is Tensor:
             return whole
         return _part(whole, tensor) or whole
+
+    def hold_on(self, tensor: Tensor) -> tuple[int, int, Leaf | None] | None:
+        """As in `Node.holds`. None for a parameter's memory, and for a tensor that has none."""
+        whole = self._whole(tensor)
+        leaf, storage = whole.leaf, whole.reference()
+        is_weight = is_parameter(tensor) or whole.split or (leaf and leaf.is_parameter)
+        if is_weight or storage is tensor:
+            return None
+        if not whole.number:
+            whole.number = self._numbered = self._numbered + 1
+        return whole.number, storage.nbytes(), leaf
 
     def overwrite(self, tensor: Tensor, call: Call | None) -> list[Store]:
         """The stores that the write reaches, the tensor's own first."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from torch import Tensor
 
+from gradexplorer.capture.identity.batches import Batches
 from gradexplorer.capture.identity.leaves import Leaves, dtype_name, hold, is_parameter, shape_of
 from gradexplorer.capture.identity.nodes import Nodes
 from gradexplorer.capture.identity.origins import note_origin
@@ -34,7 +35,7 @@ class Tensors:
     def __init__(self, tag: str, original_of: Callable[[Tensor], Leaf | None]) -> None:
         self.storages = Storages()
         self.leaves = Leaves(self._trace_birth, original_of)
-        self.nodes = Nodes(tag, self.leaves)
+        self.nodes, self.batches = Nodes(tag, self.leaves, self.storages), Batches()
         self._entries: dict[int, Entry] = {}
         self._survivors = 0
 
@@ -76,7 +77,7 @@ class Tensors:
             "cpu" if tensor.is_cpu else str(tensor.device),
             requires_grad,
         )
-        value.memory = store.memory
+        value.memory, value.samples = store.memory, self.batches.samples_of(tensor)
         grad_fn = grad_fn_of(tensor) if requires_grad else None
         if grad_fn is not None:
             small = tensor.numel() <= SAMPLE_SIZE
@@ -101,6 +102,11 @@ class Tensors:
         version = internals.version_of(tensor)
         self._entries[id(tensor)] = Entry(hold(tensor), value, store, version, requires_grad)
         return value
+
+    def batch_came(self, batch: Any, indices: Any) -> None:
+        for tensor in self.batches.add(batch, indices):
+            if (value := self.current(tensor)) is not None:
+                value.samples = self.batches.samples_of(tensor)
 
     def live_values(self) -> Iterator[Value]:
         return (entry.value for entry in self._entries.values() if entry.reference() is not None)
@@ -127,6 +133,7 @@ class Tensors:
             return
         store = self.storages.of(tensor)
         store.memory, store.latest = value.memory or store.memory, value
+        value.samples = value.samples or self.batches.samples_of(tensor)
         if value.leaf is not None:
             store.leaf = value.leaf
             if self.leaves.find(tensor) is None:

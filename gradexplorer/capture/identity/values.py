@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -35,6 +36,7 @@ class Values:
         gaps: Gaps,
     ) -> None:
         self.escapes = Escapes()
+        self.on_use: Callable[[Value, Tensor, bool], None] = lambda value, tensor, in_part: None
         self._tensors, self._functions, self._meter = tensors, functions, meter
         self._stack, self._log, self._gaps = stack, log, gaps
 
@@ -57,6 +59,7 @@ class Values:
             # Without statistics, weights are only read once an output has gone wrong.
             if meter.full or not (value.leaf and value.leaf.is_parameter and tensor.is_cpu):
                 value.stats = meter.measure(tensor)
+        self.on_use(value, tensor, in_part)
         return value
 
     def new_call(self, op: str, kind: Any, place: Place, site: Site | None = None) -> Call:
@@ -71,7 +74,7 @@ class Values:
             return source
         call = self.new_call("copy", "op", place, cut.site if cut and cut.cause == "data" else None)
         copy = Value(call, source.shape, source.dtype, source.device, False, source.stats)
-        call.inputs, call.outputs, call.cut = (source,), (copy,), cut
+        call.inputs, call.outputs, call.cut, copy.ticket = (source,), (copy,), cut, source.ticket
         return copy
 
     def name_outputs(self, call: Call) -> None:

@@ -6,11 +6,10 @@ import math
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from types import FrameType, FunctionType
+from types import FrameType
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from gradexplorer.capture.arguments import Op, tensors_in, written_by
@@ -18,11 +17,11 @@ from gradexplorer.capture.identity.leaves import Leaves
 from gradexplorer.capture.identity.tensors import grad_fn_of
 from gradexplorer.capture.source.frames import Stack
 from gradexplorer.capture.steps import StepLog
+from gradexplorer.capture.tape.repeats import can_repeat, may_draw
 from gradexplorer.capture.tape.script import VIEWS
 from gradexplorer.capture.tape.spots import BACKWARD, CALM, OPENING, UNKNOWN, WEIGHTY, Spot, Visit
 from gradexplorer.capture.tape.tape import pairing_of, size_of
 from gradexplorer.capture.torch_api import frame_names, internals
-from gradexplorer.capture.torch_api.own_draws import is_seeded
 from gradexplorer.model.dataflow import time_of
 from gradexplorer.model.trace import Backward, Event, LossTerm, Value, scalar_of
 
@@ -143,13 +142,14 @@ class Lessons:
         spot.site, spot.housekeeping = place.site, place.housekeeping
         spot.in_closure = self._log.in_closure
         is_plain = op.handling in _PLAIN_WORK and not (place.housekeeping or spot.in_function)
-        spot.weight = BACKWARD if op.handling == "backward" else CALM if is_plain else WEIGHTY
-        is_chore = place.housekeeping in ("convert", "plumbing", "optimizer") or (
+        is_calm = is_plain or place.housekeeping == "receive"
+        spot.weight = BACKWARD if op.handling == "backward" else CALM if is_calm else WEIGHTY
+        is_chore = place.housekeeping in ("convert", "plumbing", "optimizer", "receive") or (
             place.housekeeping == "unscale" and op.handling != "get-grad"
         )
-        spot.is_taped = op.handling in _TAPED and not is_chore and _can_repeat(op, args, kwargs)
+        spot.is_taped = op.handling in _TAPED and not is_chore and can_repeat(op, args, kwargs)
         spot.device = next((each.device for each in tensors_in(result)), None)
-        spot.draws = "random" in op.traits or is_seeded(op.name) or _may_drop_out(op, kwargs)
+        spot.draws = may_draw(op, kwargs)
         is_data = type(result) is Tensor and not result.requires_grad
         spot.collates = caller.f_code.co_name == frame_names.COLLATE and is_data
         # To convert a sequence again could run the program's code.
@@ -275,32 +275,3 @@ def _keeps_finite(op: Op, args: Any, result: Any, literals: tuple[Any, ...]) -> 
     number = args[1] if len(args) == 2 and type(args[1]) in (int, float) else 0
     is_tame = 0 < abs(number) < _TAME and number in literals and "reflected" not in op.traits
     return is_tame and not op.traits.isdisjoint(("adds", "multiplies", "divides"))
-
-
-def _can_repeat(op: Op, args: Any, kwargs: Any) -> bool:
-    """Whether running it again needs nothing but torch, and reaches no other process."""
-    function = op.function
-    home = getattr(function, "namespace", None) or getattr(function, "__module__", None)
-    is_torchs = home in (None, "aten", "torch._ops.aten") or (
-        f"{home}.".startswith("torch.") and not home.startswith(("torch._ops", "torch.distributed"))
-    )
-    items = [*args, *kwargs.values()]
-    is_readable = all(map(internals.is_readable, tensors_in(items)))
-    has_code = any(_is_code(each) for each in items) and "brings-data" not in op.traits
-    return is_torchs and is_readable and not has_code and "deep-copy" not in op.traits
-
-
-def _is_code(item: object) -> bool:
-    if isinstance(item, Tensor | list | tuple | dict | type | torch.Generator):
-        return False
-    return type(item).__module__.partition(".")[0] not in (
-        "builtins",
-        "torch",
-        "numpy",
-    ) or callable(item)
-
-
-def _may_drop_out(op: Op, kwargs: dict[str, Any]) -> bool:
-    """Torch's Python functions that hide a draw are told if they are training, or given samples."""
-    is_composite = isinstance(op.function, FunctionType) and "running-statistics" not in op.traits
-    return is_composite and not {"training", "generator", "_random_samples"}.isdisjoint(kwargs)

@@ -37,7 +37,9 @@ class ForwardPass:
         self._tape.copies_weights, self._tape.is_probed = True, True
         self._nowhere = Visit(None, parts.spots.latest, None, None)  # so that no module is held
 
-    def begin(self, args: Any, kwargs: Any, targets: list[Tensor]) -> Begun | None:
+    def begin(
+        self, args: Any, kwargs: Any, targets: list[Tensor], state: Tensor | None
+    ) -> Begun | None:
         tape, traits = self._tape, self._spots.latest.op.traits
         tensors = tensors_in([*args, *kwargs.values()])
         is_taped = bool(tensors) and torch.is_grad_enabled() and "detaches" not in traits
@@ -55,17 +57,17 @@ class ForwardPass:
         self._obstacle = self._obstacle or _obstacle_in(traits, args, tensors)
         if self._obstacle:
             return None
-        begun = tape.weakly(args), tape.weakly([kwargs])[0], tensors
+        begun = tape.weakly(args), tape.weakly([kwargs])[0], (tensors, state)
         for target in targets:
             tape.before_write(target)
         return begun
 
     def end(self, begun: Begun, result: Any, call: Call | None) -> None:
-        (args, kwargs, tensors), results = begun, tensors_in(result)
+        (args, kwargs, (tensors, state)), results = begun, tensors_in(result)
         is_needed = any(each.requires_grad for each in results) or result is None
         if is_needed or (call is not None and _swaps_sizes(call)):
             values = [[self._value_of(each) for each in side] for side in (tensors, results)]
-            noted = args, kwargs, (call, *values)
+            noted = args, kwargs, (call, *values, state)
             if self._tape.end(self._spots.latest, self._nowhere, noted, result):
                 shed(self._tape, lambda entry: False)
                 if len(self._tape.current.notes) > _MOST_ENTRIES:
@@ -78,7 +80,8 @@ class ForwardPass:
             Script([self._tape.current], self._tape.leaves, may_cut=True).entries, self._obstacle
         )
         for entry in kept.entries:
-            entry.call, given, entry.values = entry.remark
+            entry.call, given, entry.values, state = entry.remark
+            entry.note = (*entry.note[:5], state)
             for slots, values in ((entry.inputs, given), (entry.outputs, entry.values)):
                 for slot, value in zip(slots, values, strict=False):
                     slot.value = slot.value or value

@@ -42,8 +42,10 @@ class Prober:
         self._handles: list[Any] = []
         self._taped: list[_Taped] = []
 
-    def before_call(self, args: Any, kwargs: Any, targets: list[Tensor]) -> Begun | None:
-        return None if self.tape is None else self.tape.begin(args, kwargs, targets)
+    def before_call(
+        self, args: Any, kwargs: Any, targets: list[Tensor], state: Tensor | None = None
+    ) -> Begun | None:
+        return None if self.tape is None else self.tape.begin(args, kwargs, targets, state)
 
     def after_call(self, begun: Begun, result: Any, call: Call | None) -> None:
         if self.tape is not None:

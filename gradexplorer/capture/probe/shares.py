@@ -11,10 +11,16 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from gradexplorer.capture.probe.passes import Kept, play
 from gradexplorer.capture.tape.player import Player
-from gradexplorer.capture.tape.script import Slot
-from gradexplorer.model.trace import Backward, Value
+from gradexplorer.capture.tape.script import Entry
+from gradexplorer.model.learning import Pull
+from gradexplorer.model.store import Pulls
+from gradexplorer.model.trace import Backward, Leaf, Value
 
 MAX_TERMS = 8  # each costs a backward pass
+_SAME, _SAME_IN_16_BITS = 1e-3, 5e-2
+_ROUNDING = 1e-6  # of a term's gradient: a smaller rest is only what the subtraction left
+
+_Found = dict[Leaf, tuple[float, tuple[Pull, ...]]]  # the norm of each leaf's whole gradient too
 
 
 class _Made(NamedTuple):
@@ -25,36 +31,68 @@ class _Made(NamedTuple):
 
 
 def split_gradient(tape: Kept, backward: Backward) -> None:
-    """Sets each term's `share`, on the weights that the most terms reach."""
-    wanted = {backward.roots[0], *(part for term in backward.terms for part in term.parts)}
-    replay, made = Player(), dict[Value, _Made]()
-    for entry in tape.entries:
-        play(replay, entry)
-        for slot, value in zip(entry.outputs, entry.values, strict=True):
-            if value is not None and value in wanted and value not in made:
-                made[value] = _Made(get_gradient_edge(replay[slot]), replay[slot].clone())
-    weights = [replay[slot] for slot in _weights_of(tape)]
-    if len(made) < len(wanted) or not weights:
-        return
-    loss = made[backward.roots[0]].copy
-    norms = [_norms(loss, [made[part] for part in term.parts], weights) for term in backward.terms]
-    reached = [sum(norm > 0 for norm in column) for column in zip(*norms, strict=True)]
-    shared = [index for index, count in enumerate(reached) if count == max(*reached, 2)]
-    sizes = [math.hypot(*(row[index] for index in shared)) for row in norms]
-    if math.isfinite(sum(sizes)):
+    """Sets the pulls, and each term's `share`, on the weights that the most terms reach."""
+    found = _pulls(tape.entries, backward)
+    backward.pulls = _agreeing(found, backward) or None
+    # Beside parameters, other leaves are points at which derivatives are taken.
+    leaves = [leaf for leaf in found if leaf.is_parameter] or list(found)
+    reached = {leaf: sum(pull.norm > 0 for pull in found[leaf][1]) for leaf in leaves}
+    shared = [found[x][1] for x, count in reached.items() if count == max(*reached.values(), 2)]
+    sizes = [math.hypot(*(each[n].norm for each in shared)) for n in range(len(backward.terms))]
+    if found and math.isfinite(sum(sizes)):
         for term, size in zip(backward.terms, sizes, strict=True):
             term.share = size / sum(sizes) if size else None
 
 
-def _weights_of(tape: Kept) -> list[Slot]:
-    """Beside parameters, other leaves are points at which derivatives are taken."""
-    slots = dict.fromkeys(slot for entry in tape.entries for slot in entry.inputs)
-    leaves = {s: s.value.leaf for s in slots if s.is_weight and s.value and s.value.requires_grad}
-    return [slot for slot, leaf in leaves.items() if leaf and leaf.is_parameter] or list(leaves)
+def pulls_of(entries: list[Entry], backward: Backward) -> Pulls:
+    return _agreeing(_pulls(entries, backward), backward)
 
 
-def _norms(loss: Tensor, parts: list[_Made], weights: list[Tensor]) -> list[float]:
-    edges, copies = zip(*parts, strict=True)
-    slopes = torch.autograd.grad(loss.sum(), edges, retain_graph=True)
-    gradients = torch.autograd.grad(copies, weights, slopes, retain_graph=True, allow_unused=True)
-    return [0.0 if each is None else float(each.abs().float().norm()) for each in gradients]
+def _agreeing(found: _Found, backward: Backward) -> Pulls:
+    """Those of the leaves to which the replay gave the gradient that the program did."""
+    values = (value for node in backward.nodes for value in node.values)
+    tolerance = _SAME_IN_16_BITS if any("16" in value.dtype for value in values) else _SAME
+    return {
+        backward.tickets[leaf]: tuple(pulls)
+        for leaf, (total, pulls) in found.items()
+        if backward.tickets.get(leaf) and leaf in backward.arrived
+        if abs(total - backward.arrived[leaf].norm) <= tolerance * max(p.norm for p in pulls)
+    }
+
+
+def _pulls(entries: list[Entry], backward: Backward) -> _Found:
+    wanted = {backward.roots[0], *(part for term in backward.terms for part in term.parts)}
+    replay, made = Player(), dict[Value, _Made]()
+    for entry in entries:
+        play(replay, entry)
+        for slot, value in zip(entry.outputs, entry.values, strict=True):
+            if value is not None and value in wanted and value not in made:
+                made[value] = _Made(get_gradient_edge(replay[slot]), replay[slot].clone())
+    slots = (slot for entry in entries for slot in entry.inputs if slot.is_weight)
+    leaves = {s.value.leaf: s for s in slots if s.value and s.value.leaf and s.value.requires_grad}
+    if len(made) < len(wanted) or not leaves:
+        return {}
+    loss, weights = made[backward.roots[0]].copy.sum(), [replay[slot] for slot in leaves.values()]
+    totals = torch.autograd.grad(loss, weights, retain_graph=True, allow_unused=True)
+    columns = []
+    for term in backward.terms:
+        edges, copies = zip(*(made[part] for part in term.parts), strict=True)
+        slopes = torch.autograd.grad(loss, edges, retain_graph=True)
+        own = torch.autograd.grad(copies, weights, slopes, retain_graph=True, allow_unused=True)
+        columns.append([_pull(*pair, backward.scale) for pair in zip(own, totals, strict=True)])
+    sizes = (float(_numbers(total).norm()) / backward.scale for total in totals)
+    return dict(zip(leaves, zip(sizes, zip(*columns, strict=True), strict=True), strict=True))
+
+
+def _pull(own: Tensor | None, total: Tensor | None, scale: float) -> Pull:
+    part, whole = _numbers(own) / scale, _numbers(total) / scale
+    rest = whole - part
+    norm, others = float(part.norm()), float(rest.norm())
+    return Pull(norm, others if others > _ROUNDING * norm else 0.0, float((part * rest).sum()))
+
+
+def _numbers(gradient: Tensor | None) -> Tensor:
+    if gradient is None:
+        return torch.zeros(1, dtype=torch.float64, device="cpu")
+    dense = gradient.detach().to_dense().cpu().resolve_conj()
+    return (torch.view_as_real(dense) if dense.is_complex() else dense).double().flatten()

@@ -34,6 +34,7 @@ class Meter:
         self._gaps = gaps
         self._host = on_host.Reducer(full)
         self._pending: dict[torch.device, on_device.Reducer] = {}
+        self._arrivals: dict[torch.device, list[Callable[[], None]]] = {}
         self._after_flush: list[tuple[Stats, Callable[[], None]]] = []
 
     def measure(self, tensor: Tensor) -> Stats:
@@ -60,6 +61,11 @@ class Meter:
         else:
             self._reducer_on(figures.device).carry(figures, take)
 
+    def after_transfer(self, device: torch.device, action: Callable[[], None]) -> None:
+        """Once the copies that have been started from this device are complete."""
+        self._reducer_on(device)
+        self._arrivals.setdefault(device, []).append(action)
+
     def flush(self) -> None:
         self._host.settle()
         if not self._pending or any(map(devices.is_capturing, self._pending)):
@@ -74,8 +80,11 @@ class Meter:
 
     def _transfer(self, device: torch.device, reducer: on_device.Reducer) -> None:
         self.transfers += 1
+        arrivals = self._arrivals.pop(device, [])
         try:
             reducer.collect()
+            while arrivals:
+                arrivals.pop()()
         except RuntimeError as error:  # after a device-side assert every call raises
             self.device_failed = True
             self._gaps.failed(f"The latest figures were lost with {device}: {_gist(error)}.")

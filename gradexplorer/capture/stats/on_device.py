@@ -69,6 +69,7 @@ class Reducer:
         for alike in list(self._waiting):
             self._reduce_waiting(alike)
         tensors = [rows for _, rows, _ in self._reduced] + [figures for figures, _ in self._carried]
+        tensors = tensors or [torch.zeros(1, device=self._device)]  # copies wait for this too
         numbers = torch.cat([tensor.view(-1) for tensor in tensors]).tolist()
         start = 0
         for owners, rows, span in self._reduced:

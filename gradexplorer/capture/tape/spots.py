@@ -75,6 +75,8 @@ class Spot:
     holds_result: bool = False  # a replay takes that from the tape
     draws: bool = False
     in_loader: bool = False
+    is_checkpointed: bool = False  # what its nodes save is dropped, and computed again
+    entrants: set[int] | None = None  # then the operands that the checkpoint keeps in its place
     collates: bool = False  # it makes a batch of a loader's samples
     scales: bool = False  # it is a GradScaler's multiplication
     constant: float | None = (
@@ -143,6 +145,11 @@ class Spots:
         self.is_new = False  # the latest spot never came after the one before it
         self.before_new = self.latest  # the spot after which a new one last came
         self.passed: set[Spot] = set()  # since the last backward pass
+        self.played: tuple[Spot, Any] | None = None  # in a replay: the call's spot and remark
+
+    @property
+    def running(self) -> Spot:
+        return self.latest if self.played is None else self.played[0]
 
     def next(self, op: Op, caller: FrameType) -> Spot:
         visit, frame = self.visit, cast(Any, caller)
@@ -255,6 +262,8 @@ class Spots:
             spot.line = (visit.spot, *places[users[0] :]) if users else visit.spot.line
             names = (each.f_code.co_qualname for each in frames)
             spot.in_loader = visit.spot.in_loader or frame_names.FETCH in names
+            is_inside = any(each.f_code is frame_names.CHECKPOINT for each in frames)
+            spot.is_checkpointed = visit.spot.is_checkpointed or is_inside
             spot.is_users = users[:1] == [0]
             spot.grad, spot.inference = is_grad_enabled(), torch.is_inference_mode_enabled()
             spot.in_function, spot.casts = internals.inside_function(), devices.autocasts()

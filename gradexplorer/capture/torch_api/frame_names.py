@@ -8,12 +8,15 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any, Literal
 
 import torch
+import torch.utils.checkpoint
 
 from gradexplorer.capture.torch_api.availability import frame_name, private
 from gradexplorer.model import loss_scale
 
 # Work that torch does for the program, which is one event and not part of the forward pass.
-Housekeeping = Literal["", "clear", "clip", "unscale", "optimizer", "convert", "plumbing"]
+Housekeeping = Literal[
+    "", "clear", "clip", "unscale", "optimizer", "convert", "plumbing", "receive"
+]
 
 _ORDER, _SCALER = "the order of calls", "training with a GradScaler"
 _LINES, _GRAD_MODE = "which line made a call", "which line turned gradients off"
@@ -29,6 +32,7 @@ _CLIP_LIMITS = {
 }
 FETCH = frame_name("utils.data.dataloader._BaseDataLoaderIter.__next__", "taped steps")
 COLLATE = frame_name("utils.data._utils.collate.collate_tensor_fn", "which row of a batch is NaN")
+CHECKPOINT = inspect.unwrap(torch.utils.checkpoint.checkpoint).__code__
 RERAISE = frame_name("_utils.ExceptionWrapper.reraise", "whose words an exception has")
 _POPS_A_MODE = frame_name("overrides._pop_mode_temporarily", "the clean-up after an interrupt")
 # These say nothing about what was called. `Function.apply` has no frame from torch 2.14 on.
@@ -57,6 +61,8 @@ _BY_FILE: dict[str, Housekeeping] = {
     os.path.join("distributed", "fsdp", "_fully_shard"): "plumbing",
     os.path.join("distributed", "utils.py"): "plumbing",
     os.path.join("autograd", "gradcheck.py"): "plumbing",
+    # A worker's batch is an empty tensor that is then given its memory, unseen.
+    os.path.join("multiprocessing", "reductions.py"): "receive",
     "serialization.py": "plumbing",
     "_inductor": "plumbing",
 }

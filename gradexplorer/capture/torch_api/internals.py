@@ -87,6 +87,8 @@ WRAPPED_AS = {
 }
 LOAD_RESULT = private("nn.modules.module._IncompatibleKeys", "what a checkpoint leaves out")
 TELLS_PACKED = hasattr(getattr(torch._C._autograd, "SavedTensor", None), "unpack_hook")
+SHOWS_SAVED = hasattr(getattr(torch._C._autograd, "SavedTensor", None), "data")
+_NARROW = {torch.float64: torch.float16, torch.int64: torch.int8}
 LOAD_CODE = nn.Module.load_state_dict.__code__
 
 
@@ -239,6 +241,14 @@ def saved_tensors(grad_fn: Any, saveable: tuple[str, ...]) -> list[tuple[str, An
         except RuntimeError:  # already freed
             continue
     return kept
+
+
+def is_number(tensor: Tensor) -> bool:
+    """Whether it only wraps a Python number, as the 2 of `x * 2`. Such a tensor never promotes."""
+    if tensor.ndim or (narrow := _NARROW.get(tensor.dtype)) is None:
+        return False
+    with without_dispatch_modes():
+        return torch.result_type(tensor, torch.empty((), dtype=narrow, device="cpu")) == narrow
 
 
 def unpacked(grad_fn: Any, name: str) -> list[Tensor]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, has_past, size_of
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, size_of
 from gradexplorer.model.dataflow import ancestors, inputs_of, time_of
 from gradexplorer.model.loss_scale import SCALING
 from gradexplorer.model.trace import Value
+from gradexplorer.operations.lineage import has_past
 
 
 def constant_loss(each: BackwardPass) -> Value | None:

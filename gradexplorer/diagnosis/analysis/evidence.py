@@ -23,8 +23,8 @@ from gradexplorer.model.trace import (
     Trace,
     Value,
 )
-from gradexplorer.operations import has
 from gradexplorer.operations.fits import Fit, fits_of
+from gradexplorer.operations.lineage import has_past
 from gradexplorer.operations.summands import Part, summands_of
 
 T = TypeVar("T")
@@ -234,17 +234,6 @@ def sent_by(backward: Backward, node: Node) -> list[tuple[Node, Stats]]:
     flow = backward.flows.get(node)
     edges = zip(node.next, flow.outgoing if flow else (), strict=False)
     return [(following, gradient) for (following, _), gradient in edges if following and gradient]
-
-
-def has_past(value: Value) -> bool:
-    """False for a parameter that was only updated, frozen or thawed since the last step."""
-    call, leaf = value.call, value.leaf
-    if call is None or leaf is None:
-        return call is not None
-    through_view = len(call.inputs) == 1 and call.op.endswith("_") and value not in call.outputs
-    is_own = through_view or (call.inputs and call.inputs[0].leaf is leaf)
-    adjusted = is_own and not has(call, "replaces")
-    return call.kind != "update" and not adjusted
 
 
 def may_have_run_unseen(each: BackwardPass, leaf: Leaf) -> bool:

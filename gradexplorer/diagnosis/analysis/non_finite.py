@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from gradexplorer.diagnosis.analysis.evidence import MAX_CAUSES, has_past, sent_by
+from gradexplorer.diagnosis.analysis.evidence import MAX_CAUSES, sent_by
 from gradexplorer.model.dataflow import ancestors, inputs_of, path_to_root, time_of
 from gradexplorer.model.trace import Backward, Call, Leaf, Node, Stats, Value
 from gradexplorer.operations import has
+from gradexplorer.operations.lineage import has_past
 
 
 def is_bad(stats: Stats | None) -> bool:

@@ -17,7 +17,6 @@ from typing import Literal
 from gradexplorer.diagnosis.analysis.evidence import (
     BackwardPass,
     Evidence,
-    has_past,
     in_eval_mode,
     size_of,
     trains_in_eval_mode,
@@ -25,6 +24,7 @@ from gradexplorer.diagnosis.analysis.evidence import (
 from gradexplorer.model.dataflow import ancestors, inputs_of, nodes_behind, path_to_root
 from gradexplorer.model.trace import Leaf, Value
 from gradexplorer.operations import has
+from gradexplorer.operations.lineage import has_past
 
 Role = Literal["trained", "follower", "fixed", "input", "unknown"]
 

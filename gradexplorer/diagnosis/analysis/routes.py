@@ -12,10 +12,11 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from gradexplorer.diagnosis.analysis.evidence import has_past, size_of
+from gradexplorer.diagnosis.analysis.evidence import size_of
 from gradexplorer.model.dataflow import cut_of, path_to_root
 from gradexplorer.model.trace import Call, Cut, CutCause, Leaf, Value
 from gradexplorer.operations import has
+from gradexplorer.operations.lineage import has_past
 
 UNTRACKED: tuple[CutCause, ...] = "grad-mode", "inference-mode"
 UNLIKELY = 20.0  # a route that costs this much passes through a target or an index

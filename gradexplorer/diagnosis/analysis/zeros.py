@@ -10,7 +10,6 @@ from typing import Literal
 from gradexplorer.diagnosis.analysis.evidence import (
     BackwardPass,
     Evidence,
-    has_past,
     is_finite,
     sent_by,
     typical_of,
@@ -19,6 +18,7 @@ from gradexplorer.diagnosis.analysis.non_finite import touches_broken
 from gradexplorer.model.dataflow import ancestors, is_in_model, node_of, nodes_behind, time_of
 from gradexplorer.model.trace import Backward, Call, Leaf, Node, Stats, Value
 from gradexplorer.operations import Trait, constant, entry_of, has
+from gradexplorer.operations.lineage import has_past
 
 Cause = Literal[
     "dead",

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gradexplorer.diagnosis.analysis.chains import spoilt
-from gradexplorer.diagnosis.analysis.evidence import MAX_CAUSES, BackwardPass, Evidence
+from gradexplorer.diagnosis.analysis.evidence import MAX_CAUSES, BackwardPass, Evidence, sent_by
 from gradexplorer.diagnosis.analysis.hazards import explain, operands
 from gradexplorer.diagnosis.analysis.non_finite import (
     broken_leaves,
@@ -18,7 +18,7 @@ from gradexplorer.diagnosis.analysis.proposals import is_rejected
 from gradexplorer.diagnosis.analysis.scaling import skipped_throughout
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule, backward_mark
 from gradexplorer.diagnosis.taped_steps import taped_faults
-from gradexplorer.diagnosis.words import extent, names_of, number, operation, sentences
+from gradexplorer.diagnosis.words import extent, names_of, number, operation, rows, sentences
 from gradexplorer.model.finding import Anchor
 from gradexplorer.model.loss_scale import own_scale
 from gradexplorer.model.trace import Call, Leaf, Node, Site, Stats, Value
@@ -215,17 +215,27 @@ def _born_at(each: BackwardPass, origins: list[Node]) -> Fault:
     effect = f"the loss is finite, but the gradient of {names_of(broken)} is not"
     if any(map(is_broken, backward.roots)):
         effect = f"the gradient of {names_of(broken)} would not be finite even if the loss were"
+    where = _where(each, node)
     path = tuple(value for carrier in spread for value in carrier.values)
     return Fault(
         "error",
         f"{'NaN' if turned is node else 'Infinite'} gradient starts at {operation(call)}",
-        f"{why} {sentences(effect)}",
+        f"{why} {sentences(where, effect)}",
         cure,
         (call, "its derivative is not finite") if call and call.site else backward_mark(each),
         Anchor(each.step, each.time, node.values[0] if node.values else None, node, path),
         [*related, backward_mark(each)],
         broken,
     )
+
+
+def _where(each: BackwardPass, node: Node) -> str:
+    """The rows of a batch in which it begins."""
+    for following, gradient in sent_by(each.backward, node):
+        value = following.values[0] if following.values else None
+        if value and gradient.non_finite and (found := rows(value, gradient)):
+            return f"it is not finite {found}"
+    return ""
 
 
 def _cause(call: Call | None) -> tuple[str, str] | None:

@@ -164,7 +164,7 @@ def _describe(step: Step, path: tuple[Value, ...], symptom: Mark) -> Fault:
     else:
         headline = f"{word} starts at {operation(call)}"
         why, cure = explain(call, "value") or _unexplained(call, origin)
-        if not origin.requires_grad and rows(origin):  # it is the batch that is being prepared
+        if rows(origin):
             outcome += f", {rows(origin)}"
         why = f"{why} {sentences(outcome)}"
     turned = next((value for value in path if has_nan(value)), None)

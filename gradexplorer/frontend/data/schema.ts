@@ -5,7 +5,8 @@ export type Health = "ok" | "none" | "nan" | "inf" | "zero" | "untracked" | "unk
 export type Severity = "error" | "warning" | "note";
 export type Figure = number | "nan" | "inf" | "-inf";
 export type Frame = NoteFrame | ForwardFrame | SeedFrame | BackwardFrame | LeafFrame;
-export type Request = StepRequest | PictureRequest | BoxRequest;
+export type Request = StepRequest | PictureRequest | BoxRequest | ReachRequest | TensorRequest;
+export type Side = "value" | "gradient";
 
 /** What an HTML report holds in place of a kernel. */
 export interface ArchiveData {
@@ -13,6 +14,8 @@ export interface ArchiveData {
   steps: Record<string, StepData>;
   pictures: Record<string, PictureData[]>;
   details: Record<string, DetailsData>;
+  reaches: Record<string, ReachData>;
+  axes: Record<string, AxisData[]>;
   omitted: string;
 }
 
@@ -76,6 +79,7 @@ export interface StepEntry {
 }
 
 export interface HistoryData {
+  spikes: SpikeData[];
   names: string[];
   periods: [number, number][];
   optimizerSteps: (number | null)[];
@@ -84,6 +88,12 @@ export interface HistoryData {
   losses: LossData[];
   scales: (number | null)[];
   norms: ((Figure | "none" | "idle")[])[];
+}
+
+export interface SpikeData {
+  step: string;
+  index: number;
+  headline: string;
 }
 
 export interface LossData {
@@ -103,6 +113,7 @@ export interface StepData {
   parameters: ParameterRow[];
   matches: Match[];
   flow: FlowData;
+  memory: MemoryData | null;
   picture: PictureData;
   unfolded: PictureData | null;
   replay: ReplayData | null;
@@ -125,6 +136,7 @@ export interface BoxData {
   total?: StatsData;
   arguments?: string[];
   saved?: SavedTensor[];
+  savedBytes?: number;
   elements?: ElementsData;
   inputs: Neighbour[];
   uses: Neighbour[];
@@ -140,6 +152,8 @@ export interface OutputData {
   device?: string;
   value?: StatsData;
   gradient?: StatsData;
+  number?: number;
+  words?: Partial<Record<Side, string[]>>;
 }
 
 export interface StatsData {
@@ -268,6 +282,20 @@ export interface LayerData {
   arriving: Figure | null;
   activation: Figure | null;
   update: Figure | null;
+  saved: number;
+}
+
+export interface MemoryData {
+  total: number;
+  lines: MemoryLine[];
+}
+
+export interface MemoryLine {
+  place: string;
+  text: string;
+  bytes: number;
+  nodes: number;
+  box: string;
 }
 
 /** One folding of a step. It has boxes only if the step was too large to be sent whole. */
@@ -288,6 +316,7 @@ export interface GroupData {
   output: string;
   worst?: Neighbour;
   healths: Health[];
+  savedBytes: number;
 }
 
 export interface ReplayData {
@@ -307,6 +336,81 @@ export interface FaultData {
 export interface DetailsData {
   boxes: BoxData[];
   sites: Record<string, SiteData>;
+}
+
+/** Boxes go by their numbers, which end their ids. */
+export interface ReachData {
+  terms: ReachTerm[];
+  rows: ReachRow[];
+  caveat: string;
+  feeds: number[][];
+  homes: number[];
+  paths: string[][];
+}
+
+export interface ReachTerm {
+  name: string;
+  box: string | null;
+  step: number;
+}
+
+export interface ReachRow {
+  name: string;
+  box: string;
+  cells: ReachCell[];
+}
+
+export interface ReachCell {
+  reached: number;
+  of: number;
+  cut: string | null;
+  cutAt: string | null;
+  norm: Figure | null;
+  cosine: number | null;
+}
+
+/** A figure for each bin of neighbouring indices. */
+export interface AxisData {
+  size: number;
+  norms: Figure[];
+  zeros: number[];
+  broken: number[];
+}
+
+export interface TensorData {
+  shape?: number[];
+  channels?: number;
+  plane?: PlaneData;
+  images?: ImagesData;
+  axes?: AxisData[];
+  words?: string[];
+  code?: string;
+  problem?: string;
+}
+
+export interface PlaneData {
+  slicing: Slicing;
+  height: number;
+  width: number;
+  block: [number, number];
+  cells: string;
+}
+
+/** A plane through a tensor. */
+export interface Slicing {
+  rows: number | null;
+  columns: number;
+  at: number[];
+  window: [number, number, number, number];
+}
+
+export interface ImagesData {
+  first: number;
+  count: number;
+  total: number;
+  height: number;
+  width: number;
+  pixels: string;
 }
 
 /** A change of folding, from the groups that are open now. */
@@ -449,4 +553,19 @@ export interface PictureRequest {
 export interface BoxRequest {
   ask: "box";
   id: string;
+}
+
+export interface ReachRequest {
+  ask: "reach";
+  step: string;
+}
+
+export interface TensorRequest {
+  ask: "tensor";
+  id: string;
+  output: number;
+  side: Side;
+  run: "before" | "after" | "difference";
+  slicing: Slicing | null;
+  firstImage: number;
 }

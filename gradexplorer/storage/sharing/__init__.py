@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from gradexplorer.model.finding import Report
+from gradexplorer.model.summaries import summarised
 from gradexplorer.storage.sharing import elements, exceptions, paths, source
 from gradexplorer.storage.tables import flatten, rebuild
 
 
 def fit_to_send(report: Report, data: bool) -> Report:
     """With `data`, the elements of inputs and labels stay."""
-    rows = rebuild(flatten(report))
+    rows = rebuild(flatten(summarised(report)))
     source.mask(rows)
     exceptions.mask(rows)
     paths.make_relative(rows)

@@ -6,10 +6,24 @@ label. Their figures and a checksum stay, so that they still compare.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
+from gradexplorer.model.axes import Oddity, Profile
 from gradexplorer.model.checksum import checksum_of
-from gradexplorer.model.trace import Backward, Call, Leaf, Remnant, Stats, Step, Value
+from gradexplorer.model.dataflow import is_weight
+from gradexplorer.model.summaries import tickets_of
+from gradexplorer.model.trace import (
+    Backward,
+    Burden,
+    Call,
+    Leaf,
+    Remnant,
+    Stats,
+    Step,
+    Trace,
+    Value,
+)
 from gradexplorer.operations import Trait, entry_of, has
 from gradexplorer.storage.tables import Rows
 
@@ -21,7 +35,7 @@ _NOTE = "its elements were left out of the file"
 def leave_out(rows: Rows) -> None:
     calls = sorted(rows[Call], key=lambda call: call.time)
     has_parameters = any(leaf.is_parameter for leaf in rows[Leaf])
-    inputs = {leaf for leaf in rows[Leaf] if _is_input(leaf, has_parameters)}
+    inputs = {leaf for leaf in rows[Leaf] if not is_weight(leaf, has_parameters)}
     data = {value for value in rows[Value] if _is_brought_in(value, inputs)}
     telling = set(data)
     for call in calls:
@@ -41,15 +55,17 @@ def leave_out(rows: Rows) -> None:
     idle = (state.idle for step in rows[Step] for x, state in step.leaves.items() if x in inputs)
     left = (each for each in rows[Remnant] if each.kind == "buffer" or each.leaf in inputs)
     given = {*(value.stats for value in data), *idle, *(leaf.final for leaf in inputs)}
-    for stats in {*given, *gradients, *(e.stats for e in left), *(v.stats for v in telling)}:
+    revealing = {*given, *gradients, *(e.stats for e in left), *(v.stats for v in telling)}
+    of_leaves = {stats for backward in rows[Backward] for stats in backward.arrived.values()}
+    for trace in rows[Trace]:
+        for ticket, stats in (each for step in trace.steps for each in tickets_of(step)):
+            if stats in revealing and ticket in trace.profiles:
+                _blur(trace.profiles[ticket], stats in given or stats in of_leaves)
+    for burden in rows[Burden]:
+        burden.outlier = None
+    for stats in revealing:
         if stats is not None and stats.measured:
             _strip(stats, is_given=stats in given)
-
-
-def _is_input(leaf: Leaf, has_parameters: bool) -> bool:
-    """A tensor that requires grad is a weight if it is updated, or if the program has no other."""
-    is_weight = leaf.placement != "input" and (leaf.updates or leaf.module or not has_parameters)
-    return not (leaf.is_parameter or is_weight)
 
 
 def _is_brought_in(value: Value, inputs: set[Leaf]) -> bool:
@@ -87,6 +103,17 @@ def _telling_gradients(
         for leaf in leaves.intersection(step.leaves):
             yield from (step.leaves[leaf].before, step.leaves[leaf].grad) if leaf else ()
     yield from (each.stats for each in rows[Remnant] if each.kind == "grad" and each.leaf in leaves)
+
+
+def _blur(profile: Profile, is_direct: bool) -> None:
+    """Where a gradient is large, or is not zero, may be a label or a token."""
+
+    def is_harmless(oddity: Oddity) -> bool:
+        is_wide = math.prod(profile.shape) > _FEW * profile.shape[oddity.axis]
+        is_a_block = oddity.kind == "zero" and len(oddity.runs) == 1 and is_wide
+        return oddity.kind in ("nan", "inf") or (is_a_block and not is_direct)
+
+    profile.oddities, profile.axes = tuple(filter(is_harmless, profile.oddities)), ()
 
 
 def _strip(stats: Stats, is_given: bool) -> None:

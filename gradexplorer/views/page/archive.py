@@ -16,7 +16,15 @@ from gradexplorer.views.graph.folding import Folding
 from gradexplorer.views.graph.groups import Opened
 from gradexplorer.views.numbers import plural
 from gradexplorer.views.page.report import ReportView
-from gradexplorer.views.page.schema import ArchiveData, DetailsData, PageData, PictureData, StepData
+from gradexplorer.views.page.schema import (
+    ArchiveData,
+    AxisData,
+    DetailsData,
+    PageData,
+    PictureData,
+    ReachData,
+    StepData,
+)
 from gradexplorer.views.page.step import StepView
 
 SMALL_BUDGET = 1_000_000  # bytes in the whole file
@@ -44,6 +52,8 @@ def archive(view: ReportView, overhead: int) -> ArchiveData:
     small = all(len(step.graph.boxes) <= _SMALL_GRAPH for step in (*urgent, *others))
     packer = _Packer(urgent[:1], (SMALL_BUDGET if small else LARGE_BUDGET) - overhead, page)
     urgent = [step for step in urgent if packer.add_step(step)]
+    for step in urgent[:1]:
+        packer.add_extras(view, step)
     with suppress(LayoutError):  # what was not drawn is reported below
         for step in urgent:
             packer.add_pictures(step, _fault_foldings(step.folding))
@@ -55,11 +65,15 @@ def archive(view: ReportView, overhead: int) -> ArchiveData:
     with suppress(LayoutError):
         for step in added:
             packer.add_pictures(step, _other_foldings(step.folding))
+    for step in packer.drawn:
+        packer.add_extras(view, step)
     return {
         "page": _offering(page, view, {step.graph.key for step in packer.drawn}),
         "steps": packer.steps,
         "pictures": packer.pictures,
         "details": packer.details,
+        "reaches": packer.reaches,
+        "axes": packer.axes,
         "omitted": _omitted(len(view.keys), packer.drawn),
     }
 
@@ -77,6 +91,8 @@ class _Packer:
         self.steps: dict[str, StepData] = {}
         self.pictures: dict[str, list[PictureData]] = {}
         self.details: dict[str, DetailsData] = {}
+        self.reaches: dict[str, ReachData] = {}
+        self.axes: dict[str, list[AxisData]] = {}
         self.drawn: dict[StepView, set[Opened]] = {
             step: {step.folding.initial} for step in included
         }
@@ -93,6 +109,14 @@ class _Packer:
         if step in self.drawn and self._fits(details := step.further_details()):
             self.details[key] = details
         return step in self.drawn
+
+    def add_extras(self, view: ReportView, step: StepView) -> None:
+        """What the page only shows when it is asked to."""
+        key = step.graph.key
+        if key not in self.reaches and self._room > 0 and self._fits(reach := view.reach(key)):
+            self.reaches[key] = reach
+            if (axes := step.kept_axes()) and self._fits(axes):
+                self.axes |= axes
 
     def add_pictures(self, step: StepView, wanted: Iterator[Opened]) -> None:
         drawn = self.drawn[step]
@@ -120,7 +144,7 @@ class _Packer:
             self._cards_left -= len(step.folding.visible(opened))
             yield opened
 
-    def _fits(self, data: DetailsData) -> bool:
+    def _fits(self, data: object) -> bool:
         self._room -= len(pack(data))
         return self._room >= 0
 

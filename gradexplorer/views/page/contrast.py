@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container
+from functools import cached_property
 
 from gradexplorer.model.contrast import Contrast, Difference, Gap
 from gradexplorer.model.finding import Report
@@ -11,7 +12,7 @@ from gradexplorer.model.learning import Update
 from gradexplorer.model.trace import Value
 from gradexplorer.views import contrast_text
 from gradexplorer.views.graph.boxes import Box, StepGraph
-from gradexplorer.views.graph.build import left_out, step_key
+from gradexplorer.views.graph.build import build, left_out, step_key
 from gradexplorer.views.graph.changes import Changes
 from gradexplorer.views.graph.learning import update_of
 from gradexplorer.views.numbers import encode, shape_text, short
@@ -25,10 +26,20 @@ from gradexplorer.views.page.schema import (
     RankData,
     SideData,
     StepData,
+    TensorData,
+    TensorRequest,
     UpdateData,
 )
 from gradexplorer.views.page.statistics import stats_data
 from gradexplorer.views.page.step import StepView
+from gradexplorer.views.page.tensor import (
+    Namer,
+    Place,
+    code_for,
+    describe_difference,
+    difference,
+    pictured,
+)
 
 
 def view_of(subject: Report | Contrast) -> ReportView:
@@ -120,6 +131,28 @@ class ContrastStepView(StepView):
             row["compared"] = self._compared(box)
         return data | {"changes": dict(counts)}
 
+    def tensor(self, box: Box, request: TensorRequest, name_of: Namer) -> TensorData:
+        sides, side = self._changes.sides(box), request["side"]
+        before = _place_of(self._changes.before, sides.before)
+        after = _place_of(self._after, sides.after)
+        if place := {"before": before, "after": after}.get(request["run"]):
+            return self._opened(place, request, name_of)
+        if before is None or after is None:
+            return {"problem": "Only one of the two runs has it."}
+        try:
+            change = difference(before, after, side)
+        except LookupError as error:
+            return {"problem": str(error)}
+        if (box, side) not in self._described:
+            self._described[box, side] = describe_difference(change)
+        code = " - ".join(code_for(p, side, name_of(p.graph.trace.store)) for p in (after, before))
+        return self._described[box, side] | pictured(change, request) | {"code": code}
+
+    @cached_property
+    def _after(self) -> StepGraph:
+        """As its own run has it, without what the comparison put back."""
+        return build(self.graph.trace, self.graph.step, ())
+
     def _replay(self) -> None:
         """There is no one backward pass to step through."""
 
@@ -147,7 +180,7 @@ class ContrastStepView(StepView):
         }
 
     def _side(self, graph: StepGraph, value: Value) -> SideData:
-        box = graph.box_of(value) or next((b for b in left_out(graph) if value in b.values), None)
+        box = _holder_of(graph, value)
         gradient = dict(zip(box.values, box.gradients, strict=False)).get(value) if box else None
         if box and box.leaf:
             gradient = box.total if self._changes.pair.by_totals and box.total else box.gradient
@@ -162,6 +195,17 @@ class ContrastStepView(StepView):
             "total": stats_data(box.total) if box and box.total else None,
             "update": _update_data(update_of(box, graph.step) if box else None),
         }
+
+
+def _holder_of(graph: StepGraph, value: Value) -> Box | None:
+    return graph.box_of(value) or next((b for b in left_out(graph) if value in b.values), None)
+
+
+def _place_of(graph: StepGraph, value: Value | None) -> Place | None:
+    box = _holder_of(graph, value) if value else None
+    if box is None:
+        return None
+    return Place(graph, box, box.values.index(value) if value in box.values else 0)
 
 
 def _in_words(gap: Gap | None) -> str:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
+from typing import get_args
 
+from gradexplorer.model.axes import Profile
+from gradexplorer.model.summaries import profile_for
 from gradexplorer.model.trace import Backward, Event, Node, Scalar, Stats
 from gradexplorer.views.draw.cards import group_crumb, group_heading
 from gradexplorer.views.graph.boxes import Box, Landmark, Link, Reason, StepGraph
 from gradexplorer.views.graph.gradients import CHANGES, clearings, later_changes
 from gradexplorer.views.graph.groups import Group, boxes_in, output_of, representative_of
 from gradexplorer.views.graph.learning import learning_remarks
+from gradexplorer.views.graph.tensors import Side, ticket_of
 from gradexplorer.views.numbers import bytes_text, plural, shape_text, short
+from gradexplorer.views.page.axes import in_words
 from gradexplorer.views.page.schema import (
     BoxData,
     GroupData,
@@ -45,8 +50,9 @@ _REASONS: dict[Reason, str] = {
 
 
 class Details:
-    def __init__(self, graph: StepGraph, sites: SiteTable) -> None:
-        self._sites = sites
+    def __init__(self, graph: StepGraph, sites: SiteTable, sizes: dict[Box, int]) -> None:
+        self._graph, self._sites, self._sizes = graph, sites, sizes
+        self._profiles: dict[int, Profile | None] = {}
         self._from_explore = graph.trace.source == "explore"
         self._step, self._backward = graph.step, graph.step.backward
         self._cleared = clearings(graph.step)
@@ -63,7 +69,7 @@ class Details:
             "title": box.title,
             "health": box.health,
             "role": "outside torch" if box.outside_torch else _ROLES[box.role],
-            "outputs": [_output(box, index) for index in order],
+            "outputs": [self._output(box, index) for index in order],
             "outputCount": count,
             "inputs": [neighbour(link.source, link) for link in box.inputs[:_MOST_NEIGHBOURS]],
             "uses": [neighbour(link.target, link) for link in box.uses[:_MOST_NEIGHBOURS]],
@@ -88,6 +94,21 @@ class Details:
             data["arguments"] = arguments
         if box.node and box.node.saved:
             data["saved"] = _saved(box.node)
+        if size := self._sizes.get(box):
+            data["savedBytes"] = size
+        return data
+
+    def _output(self, box: Box, index: int) -> OutputData:
+        data, words = _output(box, index), dict[Side, list[str]]()
+        for side in get_args(Side):
+            if (ticket := ticket_of(self._graph, box, index, side)) not in self._profiles:
+                self._profiles[ticket] = profile_for(self._graph.trace, ticket)
+            if sentences := in_words(self._profiles[ticket], f"The {side}"):
+                words[side] = sentences
+        if words:
+            data["words"] = words
+        if index:
+            data["number"] = index
         return data
 
     def _why(self, box: Box) -> str | None:
@@ -166,7 +187,7 @@ def _saved(node: Node) -> list[SavedTensor]:
     return [*seen, *(SavedTensor(name=name, shape="", size="") for name in unseen)]
 
 
-def group_data(group: Group, parent: Group) -> GroupData:
+def group_data(group: Group, parent: Group, sizes: dict[Box, int]) -> GroupData:
     heading, detail = group_heading(group)
     boxes, output, worst = list(boxes_in(group)), output_of(group), representative_of(group)
     weights = sum(math.prod(box.shape or ()) for box in boxes if box.is_parameter)
@@ -178,6 +199,7 @@ def group_data(group: Group, parent: Group) -> GroupData:
         "facts": " · ".join(filter(None, facts)),
         "output": output.id,
         "healths": sorted({box.health for box in boxes}),
+        "savedBytes": sum(sizes.get(box, 0) for box in boxes),
     }
     if worst.health not in (output.health, "ok"):
         data["worst"] = neighbour(worst)

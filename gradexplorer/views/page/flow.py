@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from gradexplorer.model.trace import Step
-from gradexplorer.views.graph.boxes import badness
+from gradexplorer.views.graph.boxes import Box, badness
 from gradexplorer.views.graph.folding import Folding
 from gradexplorer.views.graph.groups import output_of
 from gradexplorer.views.graph.layers import Layer, layers_of
@@ -17,15 +18,33 @@ from gradexplorer.views.page.statistics import joint_norm
 _MOST_LAYERS = 128
 
 
-def flow_data(folding: Folding) -> FlowData:
+def flow_data(folding: Folding, sizes: dict[Box, int]) -> FlowData:
     layers = layers_of(folding.graph)
     length = max(math.ceil(len(layers) / _MOST_LAYERS), 1)
     runs = (layers[start : start + length] for start in range(0, len(layers), length))
-    shown = (max(run, key=lambda layer: badness(layer.health)) for run in runs)
-    return {"layers": [_layer(layer, folding) for layer in shown], "count": len(layers)}
+    saved = _saved_by(layers, sizes)
+    shown = [
+        _layer(
+            max(run, key=lambda each: badness(each.health)),
+            folding,
+            sum(map(saved.__getitem__, run)),
+        )
+        for run in runs
+    ]
+    return {"layers": shown, "count": len(layers)}
 
 
-def _layer(layer: Layer, folding: Folding) -> LayerData:
+def _saved_by(layers: list[Layer], sizes: dict[Box, int]) -> Counter[Layer]:
+    """An activation's bytes go to the layer before it, so that the column adds up to the whole."""
+    starts = {link.target: layer for layer in layers for link in layer.feeds}
+    saved, layer = Counter[Layer](), next(iter(layers), None)
+    for box, size in sizes.items():
+        if (layer := starts.get(box, layer)) is not None:
+            saved[layer] += size
+    return saved
+
+
+def _layer(layer: Layer, folding: Folding, saved: int) -> LayerData:
     modules = (group for group in folding.around(layer.output) if group.kind == "module")
     own = next((group for group in modules if group.label == layer.name), None)
     output = output_of(own or layer.output)
@@ -41,6 +60,7 @@ def _layer(layer: Layer, folding: Folding) -> LayerData:
         "arriving": joint_norm([output.gradient]),
         "activation": joint_norm([output.stats], over=math.sqrt(elements or 1)),
         "update": _update(layer, folding.graph.step),
+        "saved": saved,
     }
     if own:
         data["group"] = own.id

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from gradexplorer.model.finding import Finding
 from gradexplorer.model.trace import NO_GRADIENT, History, Period, Step, Trace, health_of
 from gradexplorer.views.numbers import Figure, encode
 from gradexplorer.views.page.schema import Cell, HistoryData, LossData
@@ -16,7 +17,9 @@ _MOST_ROWS = 48
 _MOST_CURVES = 6
 
 
-def history_data(trace: Trace, kept: Mapping[str, Step]) -> HistoryData | None:
+def history_data(
+    trace: Trace, kept: Mapping[str, Step], findings: Sequence[Finding]
+) -> HistoryData | None:
     history = trace.history
     columns = _columns(history.periods)
     if len(history.periods) < 2:
@@ -28,7 +31,14 @@ def history_data(trace: Trace, kept: Mapping[str, Step]) -> HistoryData | None:
     rows = [row for part in (fed, unfed) for row in _rows(part, few=len(names) <= _FEW_PARAMETERS)]
     spans = [(column[0].first, max(period.last for period in column)) for column in columns]
     troubles = {key: _trouble(step) for key, step in kept.items()}
+    told = {f._anchor.step: f for f in findings if f.kind == "loss-spike" and f._anchor}
+    spiked = {spike.step for spike in trace.spikes}
     return {
+        "spikes": [
+            {"step": key, "index": step.index, "headline": told[step].message.partition("\n")[0]}
+            for key, step in kept.items()
+            if step in told
+        ],
         "names": [name for name, _ in rows],
         "periods": spans,
         "optimizerSteps": [
@@ -36,7 +46,7 @@ def history_data(trace: Trace, kept: Mapping[str, Step]) -> HistoryData | None:
             for column in columns
         ],
         "opens": [
-            _step_for(span, cells.is_broken(column), kept, troubles)
+            _step_for(span, cells.is_broken(column), kept, troubles, spiked)
             for column, span in enumerate(spans)
         ],
         "losses": [
@@ -133,12 +143,18 @@ def _step_for(
     broken: bool,
     kept: Mapping[str, Step],
     troubles: dict[str, tuple[bool, int]],
+    spiked: set[int],
 ) -> str | None:
     """The worst kept step in a column, which gave it its colour, else the nearest one like it."""
 
-    def unfitness(key: str) -> tuple[bool, int, int]:
+    def unfitness(key: str) -> tuple[bool, int, int, bool]:
         distance = max(span[0] - kept[key].index, kept[key].index - span[1], 0)
-        return troubles[key][0] != broken, distance, -troubles[key][1]
+        return (
+            troubles[key][0] != broken,
+            distance,
+            -troubles[key][1],
+            kept[key].index not in spiked,
+        )
 
     return min(kept, key=unfitness, default=None)
 

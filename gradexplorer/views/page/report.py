@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from gradexplorer.model.finding import Finding, Report
 from gradexplorer.model.trace import Trace, step_name
@@ -11,8 +11,17 @@ from gradexplorer.views.graph.boxes import Box
 from gradexplorer.views.graph.build import build, default_step, step_key
 from gradexplorer.views.page.findings import finding_data
 from gradexplorer.views.page.history import history_data
-from gradexplorer.views.page.schema import Answer, FindingData, PageData, RankData, Request
+from gradexplorer.views.page.reach import other_losses
+from gradexplorer.views.page.schema import (
+    Answer,
+    FindingData,
+    PageData,
+    RankData,
+    ReachData,
+    Request,
+)
 from gradexplorer.views.page.step import StepView
+from gradexplorer.views.page.tensor import Namer
 
 
 class ReportView:
@@ -43,7 +52,7 @@ class ReportView:
 
     def ranks(self, keys: Container[str]) -> list[RankData]:
         """They offer only the steps with these keys."""
-        return [_rank(trace, keys) for trace in self._report.traces]
+        return [_rank(trace, keys, self._report.findings) for trace in self._report.traces]
 
     def around(self, key: str) -> list[str]:
         """That step on every rank, then the last that was kept before it."""
@@ -81,7 +90,12 @@ class ReportView:
             "first": self.first.data() if self.first else None,
         }
 
-    def answer(self, request: Request) -> Answer:
+    def reach(self, key: str) -> ReachData:
+        view = self.step(key)
+        others = (self._steps[each] for each in other_losses(view.graph) if each in self._steps)
+        return view.reach([build(*each, self._report.findings) for each in others])
+
+    def answer(self, request: Request, name_of: Namer = lambda store: "run") -> Answer:
         if request["ask"] == "step":
             return self.step(request["step"]).data()
         if request["ask"] == "picture":
@@ -89,6 +103,11 @@ class ReportView:
         if request["ask"] == "box" and (found := self.find(request["id"])):
             step, box = found
             return step.details([box])
+        if request["ask"] == "reach":
+            return self.reach(request["step"])
+        if request["ask"] == "tensor" and (found := self.find(request["id"])):
+            step, box = found
+            return step.tensor(box, request, name_of)
         raise ValueError(f"The explorer cannot answer {request!r}.")
 
     def _finding(self, index: int, finding: Finding) -> FindingData:
@@ -100,7 +119,7 @@ class ReportView:
         return finding_data(finding, key, culprit, several_steps)
 
 
-def _rank(trace: Trace, keys: Container[str]) -> RankData:
+def _rank(trace: Trace, keys: Container[str], findings: Sequence[Finding]) -> RankData:
     steps = {key: step for step in trace.steps if (key := step_key(trace, step)) in keys}
     return {
         "rank": trace.rank,
@@ -113,6 +132,6 @@ def _rank(trace: Trace, keys: Container[str]) -> RankData:
             for key, step in steps.items()
         ],
         "stepCount": trace.step_count,
-        "history": history_data(trace, steps),
+        "history": history_data(trace, steps, findings),
         "unobserved": list(trace.unobserved),
     }

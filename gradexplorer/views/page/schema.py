@@ -10,6 +10,7 @@ from typing import Literal, NotRequired, TypedDict
 from gradexplorer.model.finding import Severity
 from gradexplorer.model.trace import Health
 from gradexplorer.views.graph.boxes import Change
+from gradexplorer.views.graph.tensors import Side
 from gradexplorer.views.numbers import Figure
 from gradexplorer.views.replay.schema import ElementsData, ReplayData
 from gradexplorer.views.sites import SiteData
@@ -48,6 +49,8 @@ class OutputData(TypedDict):
     device: NotRequired[str]
     value: NotRequired[StatsData]
     gradient: NotRequired[StatsData]
+    number: NotRequired[int]  # among the box's outputs, if it is not the first
+    words: NotRequired[dict[Side, list[str]]]  # on what stands out along its axes
 
 
 class Neighbour(TypedDict):
@@ -114,6 +117,7 @@ class BoxData(TypedDict):
     total: NotRequired[StatsData]  # `.grad`, where that is more than the gradient that arrived
     arguments: NotRequired[list[str]]  # such as "stride=(2, 2)"
     saved: NotRequired[list[SavedTensor]]
+    savedBytes: NotRequired[int]
     elements: NotRequired[ElementsData]  # where the step is too large to have replay's data
     inputs: list[Neighbour]
     uses: list[Neighbour]
@@ -151,6 +155,7 @@ class GroupData(TypedDict):
     output: str  # the box that a click on it selects
     worst: NotRequired[Neighbour]  # if that is in worse health than the output
     healths: list[Health]  # of the boxes inside
+    savedBytes: int
 
 
 class Target(TypedDict):
@@ -180,11 +185,103 @@ class LayerData(Target):
     arriving: Figure | None  # the norm of the gradient at its output
     activation: Figure | None  # the root mean square of its output
     update: Figure | None  # the norm of the optimizer's change to its weights, over theirs
+    saved: int  # bytes, by it and by what follows it up to the next layer
 
 
 class FlowData(TypedDict):
     layers: list[LayerData]  # from input to loss; a selection if there are very many
     count: int
+
+
+class MemoryLine(TypedDict):
+    place: str
+    text: str
+    bytes: int
+    nodes: int
+    box: str  # the heaviest of those
+
+
+class MemoryData(TypedDict):
+    total: int
+    lines: list[MemoryLine]
+
+
+class ReachTerm(TypedDict):
+    name: str
+    box: str | None
+    step: int
+
+
+class ReachCell(TypedDict):
+    reached: int  # of the row's parameters
+    of: int  # those that are not frozen
+    cut: str | None
+    cutAt: str | None
+    norm: Figure | None
+    cosine: float | None  # with the rest of the gradient
+
+
+class ReachRow(TypedDict):
+    name: str
+    box: str
+    cells: list[ReachCell]  # one for each term
+
+
+class ReachData(TypedDict):
+    """Boxes go by their numbers, which end their ids."""
+
+    terms: list[ReachTerm]
+    rows: list[ReachRow]
+    caveat: str
+    feeds: list[list[int]]  # for each box, those to which it hands a gradient
+    homes: list[int]  # for each box, which of `paths` leads to it
+    paths: list[list[str]]  # groups, outermost first
+
+
+class AxisData(TypedDict):
+    """A figure for each bin of neighbouring indices."""
+
+    size: int
+    norms: list[Figure]
+    zeros: list[float]
+    broken: list[float]
+
+
+class Slicing(TypedDict):
+    """A plane through a tensor."""
+
+    rows: int | None  # axes
+    columns: int
+    at: list[int]  # an index for each axis, of which those two play no part
+    window: tuple[int, int, int, int]  # from and up to: the rows, then the columns
+
+
+class PlaneData(TypedDict):
+    slicing: Slicing
+    height: int
+    width: int
+    block: tuple[int, int]  # the rows and columns that a cell stands for
+    cells: str  # float64, in base64
+
+
+class ImagesData(TypedDict):
+    first: int
+    count: int
+    total: int
+    height: int
+    width: int
+    pixels: str  # RGBA, in base64. An opacity of 1 stands for NaN, and 2 for Inf.
+
+
+class TensorData(TypedDict, total=False):
+    shape: list[int]
+    channels: int  # the axis of the colours, if it looks like images
+    plane: PlaneData
+    images: ImagesData
+    axes: list[AxisData]
+    words: list[str]
+    code: str  # that fetches it
+    problem: str
 
 
 class PictureData(DetailsData):
@@ -207,6 +304,7 @@ class StepData(DetailsData):
     parameters: list[ParameterRow]
     matches: list[Match]
     flow: FlowData
+    memory: MemoryData | None
     picture: PictureData
     unfolded: PictureData | None  # of a small step that opens folded, for replay
     replay: ReplayData | None  # only for a step that is sent whole
@@ -242,7 +340,14 @@ class LossData(TypedDict):
     values: list[Figure | None]  # a column each
 
 
+class SpikeData(TypedDict):
+    step: str
+    index: int
+    headline: str
+
+
 class HistoryData(TypedDict):
+    spikes: list[SpikeData]
     names: list[str]
     periods: list[tuple[int, int]]  # the first and last step of each column
     optimizerSteps: list[int | None]  # the program's own, where it is not a column's first step
@@ -287,6 +392,8 @@ class ArchiveData(TypedDict):
     steps: dict[str, StepData]
     pictures: dict[str, list[PictureData]]  # by step
     details: dict[str, DetailsData]  # of what the search finds in a step that is not whole
+    reaches: dict[str, ReachData]  # by step
+    axes: dict[str, list[AxisData]]  # by a box's id, the output's number and the side
     omitted: str
 
 
@@ -313,5 +420,20 @@ class BoxRequest(TypedDict):
     id: str
 
 
-Request = StepRequest | PictureRequest | BoxRequest
-Answer = StepData | PictureData | DetailsData
+class ReachRequest(TypedDict):
+    ask: Literal["reach"]
+    step: str
+
+
+class TensorRequest(TypedDict):
+    ask: Literal["tensor"]
+    id: str
+    output: int
+    side: Side
+    run: Literal["before", "after", "difference"]  # outside a comparison it plays no part
+    slicing: Slicing | None  # None leaves the choice to the kernel
+    firstImage: int
+
+
+Request = StepRequest | PictureRequest | BoxRequest | ReachRequest | TensorRequest
+Answer = StepData | PictureData | DetailsData | ReachData | TensorData

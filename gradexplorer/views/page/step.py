@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import get_args
 
 from gradexplorer.views.draw import layout, painter
 from gradexplorer.views.draw.arrange import arrange
@@ -14,19 +15,28 @@ from gradexplorer.views.graph.build import left_out, parameter_boxes
 from gradexplorer.views.graph.folding import Folding
 from gradexplorer.views.graph.gradients import later_changes
 from gradexplorer.views.graph.groups import Group, Item, Opened, output_of, representative_of
+from gradexplorer.views.graph.memory import saved_bytes
+from gradexplorer.views.graph.tensors import Side, ticket_of
 from gradexplorer.views.page.details import Details, group_data, parameter_row
 from gradexplorer.views.page.flow import flow_data
+from gradexplorer.views.page.memory import memory_data
+from gradexplorer.views.page.reach import reach_data
 from gradexplorer.views.page.schema import (
+    AxisData,
     BoxData,
     DetailsData,
     FlowData,
     GroupData,
     Match,
     PictureData,
+    ReachData,
     Refolding,
     StepData,
+    TensorData,
+    TensorRequest,
 )
 from gradexplorer.views.page.search import matches
+from gradexplorer.views.page.tensor import Namer, Place, code_for, figures_of, pictured
 from gradexplorer.views.replay.data import elements_data, replay_data
 from gradexplorer.views.replay.schema import ReplayData
 from gradexplorer.views.sites import SiteTable
@@ -41,7 +51,9 @@ class StepView:
         self.folding = Folding(graph)
         self._whole = len(graph.boxes) <= _MOST_SENT
         self._sites = SiteTable()
-        self._details = Details(graph, self._sites)
+        self._sizes = saved_bytes(graph)
+        self._details = Details(graph, self._sites, self._sizes)
+        self._described: dict[object, TensorData] = {}
         self._groups: dict[Group, GroupData] = {}
         self._drawn = {box.id: box for box in graph.boxes}
 
@@ -65,7 +77,7 @@ class StepView:
 
     @cached_property
     def _flow(self) -> FlowData:
-        return flow_data(self.folding)
+        return flow_data(self.folding, self._sizes)
 
     def find(self, box_id: str) -> Box | None:
         return self._drawn.get(box_id) or self._left_out.get(box_id)
@@ -87,6 +99,7 @@ class StepView:
             ],
             "matches": self._matches,
             "flow": self._flow,
+            "memory": memory_data(self._sizes),
             "picture": self.picture(self.folding.initial),
             "unfolded": None if unfolded is None or unfolded <= initial else self.picture(unfolded),
             "replay": self._replay(),
@@ -107,9 +120,40 @@ class StepView:
             data["elements"] = elements
         return data
 
+    def reach(self, others: Sequence[StepGraph]) -> ReachData:
+        return reach_data(self.folding, self._parameters, others)
+
+    def tensor(self, box: Box, request: TensorRequest, name_of: Namer) -> TensorData:
+        return self._opened(Place(self.graph, box, request["output"]), request, name_of)
+
+    def _opened(self, place: Place, request: TensorRequest, name_of: Namer) -> TensorData:
+        side = request["side"]
+        try:
+            array = place.numbers(side)
+        except LookupError as error:
+            return {"axes": figures_of(place, side), "problem": str(error)}
+        if (place, side) not in self._described:
+            self._described[place, side] = {"axes": figures_of(place, side)}
+        code = code_for(place, side, name_of(place.graph.trace.store))
+        return self._described[place, side] | pictured(array, request) | {"code": code}
+
+    def kept_axes(self) -> dict[str, list[AxisData]]:
+        """Those that a file has, for a page with no kernel."""
+        boxes, sides = (*self.graph.boxes, *self._parameters), get_args(Side)
+        places = (Place(self.graph, b, n) for b in boxes for n in range(len(b.values) or 1))
+        profiles = self.graph.trace.profiles
+        return {
+            f"{place.box.id} {place.output} {side}": figures_of(place, side)
+            for place in (places if profiles else ())
+            for side in sides
+            if (profile := profiles.get(ticket_of(*place, side))) and profile.axes
+        }
+
     def further_details(self) -> DetailsData:
         """Of the boxes that the search and the flow view lead to, and `data` leaves out."""
-        targets = () if self._whole else (*self._matches, *self._flow["layers"])
+        memory = memory_data(self._sizes)
+        lines = memory["lines"] if memory else []
+        targets = () if self._whole else (*self._matches, *self._flow["layers"], *lines)
         boxes = dict.fromkeys(self._drawn.get(target["box"]) for target in targets)
         return self.details([box for box in boxes if box and not box.leaf])
 
@@ -157,7 +201,7 @@ class StepView:
 
     def _group_data(self, group: Group) -> GroupData:
         if group not in self._groups:
-            self._groups[group] = group_data(group, self.folding.parent[group])
+            self._groups[group] = group_data(group, self.folding.parent[group], self._sizes)
         return self._groups[group]
 
     def _selectable(self, scene: Scene, items: list[Item]) -> list[Box]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from gradexplorer.diagnosis.analysis.evidence import (
     BackwardPass,
     Evidence,
-    has_past,
     trains_in_eval_mode,
 )
 from gradexplorer.diagnosis.analysis.roles import roles_of
@@ -14,6 +13,7 @@ from gradexplorer.model.dataflow import ancestors, module_of, scopes_of
 from gradexplorer.model.finding import Severity
 from gradexplorer.model.trace import Leaf, Value
 from gradexplorer.operations import Trait, has
+from gradexplorer.operations.lineage import has_past
 from gradexplorer.operations.summands import Part
 
 LINEAR: tuple[Trait, ...] = "transport", "adds", "negates"

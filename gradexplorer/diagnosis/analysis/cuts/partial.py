@@ -11,11 +11,12 @@ from gradexplorer.diagnosis.analysis.cuts.intent import (
     is_meant_constant,
     trainees_of,
 )
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, has_past
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
 from gradexplorer.diagnosis.analysis.routes import Route, Routes
 from gradexplorer.model.dataflow import ancestors, cut_of, node_of, path_to_root, time_of
 from gradexplorer.model.trace import Call, Leaf, Value
 from gradexplorer.operations import has
+from gradexplorer.operations.lineage import has_past
 
 
 def dead_terms(evidence: Evidence, each: BackwardPass) -> Iterator[HarmfulCut]:

@@ -1,0 +1,1 @@
+"""Fills the store: which tensors are copied, and which make way."""

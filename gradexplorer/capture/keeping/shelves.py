@@ -1,0 +1,147 @@
+"""Keeps the store within its limit. Each step has a shelf, on which each tensor has a rank."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+
+from gradexplorer.model import store as limits
+from gradexplorer.model.store import Store
+
+# Idle work feeds no training so far. Near is the prediction, or a cut. Asked is by `keep=`.
+IDLE, ORDINARY, NEAR, BATCH, CULPRIT, ASKED = range(6)
+
+_MOST_ASKED = 8  # times the limit, beyond which earlier steps give up what was asked for
+_SMALL, _LIGHT = 4096, 64  # parts of the limit: a tensor, and a step's batch
+
+
+@dataclass(slots=True, eq=False)
+class Shelf:
+    ranks: dict[int, int] = field(default_factory=dict)  # by ticket, stored or not
+    size: int = 0  # of all that its training needed, stored or not
+    is_crowded: bool = False
+    is_urgent: bool = False  # it has turned NaN
+    is_faulty: bool = False
+    full_for: tuple[int, int] = -1, 0  # the latest rank and size for which there was no room
+
+
+class Shelves:
+    def __init__(self, store: Store) -> None:
+        self.current = Shelf()
+        self.finished: dict[int, Shelf] = {}  # by step
+        self.shown: Shelf | None = None  # the one that the explorer would open on
+        self.yields_to_nan = True  # as its finding is no error
+        self._store, self._holders = store, Counter[int]()
+        self._asked: dict[int, int] = {}  # bytes, which are beside the limit
+        self._asked_size = 0
+
+    @property
+    def room(self) -> int:
+        return limits.LIMIT - self._store.size + self._asked_size
+
+    def hold(self, ticket: int, rank: int, shelf: Shelf | None = None) -> None:
+        ranks = (shelf or self.current).ranks
+        if (old := ranks.get(ticket)) is None:
+            self._holders[ticket] += 1
+        if old is None or rank > old:
+            ranks[ticket] = rank
+        if rank == ASKED and ticket not in self._asked and (size := self._store.size_of(ticket)):
+            self._asked[ticket] = size
+            self._asked_size += size
+
+    def make_room(self, size: int, rank: int) -> bool:
+        current = self.current
+        if rank == ASKED:
+            for shelf in self._spare():
+                if self._asked_size + size > _MOST_ASKED * limits.LIMIT:
+                    self._empty(shelf, (ASKED,))
+            return True
+        if size <= self.room:
+            return True
+        if size <= limits.LIMIT and (rank > current.full_for[0] or size < current.full_for[1]):
+            for _ in self._making_way(size, rank):
+                if size <= self.room:
+                    return True
+            current.full_for = rank, size
+        current.is_crowded |= rank > IDLE
+        return False
+
+    def finish(self, step: int) -> None:
+        if self.current.is_crowded:
+            self._store.crowded.add(step)
+        self.finished[step], self.current = self.current, Shelf()
+
+    def keep_only(self, steps: Container[int]) -> None:
+        for step in [step for step in self.finished if step not in steps]:
+            shelf = self.finished.pop(step)
+            self.shown = None if shelf is self.shown else self.shown
+            self._store.crowded.discard(step)
+            self._empty(shelf, range(ASKED + 1))
+
+    def forget(self) -> None:
+        self._store, self.finished, self.current = Store(), {}, Shelf()
+
+    def _spare(self) -> list[Shelf]:
+        """Oldest first, but for the first step, at which many findings point."""
+        earlier = [each for each in list(self.finished.values())[:-1] if each is not self.shown]
+        return earlier[1:] + earlier[:1]
+
+    def _making_way(self, size: int, rank: int) -> Iterator[None]:
+        """Frees more at each turn, the least wanted first."""
+        current, spare = self.current, self._spare()
+        last = list(self.finished.values())[-1:]
+        # What follows the last step may be an evaluation, which must not displace it needlessly.
+        needed = rank > ORDINARY or current.is_urgent
+        spare += [s for s in last if s is not self.shown and (needed or 2 * s.size > limits.LIMIT)]
+        for shelf in spare:
+            yield from self._emptying(shelf, (IDLE,))
+        if rank == IDLE:
+            return
+        for shelf in spare:
+            yield from self._emptying(shelf, (ORDINARY, NEAR))
+        yield from self._thinning(IDLE)
+        for shelf in (each for each in spare if not each.is_faulty and each not in last):
+            if _LIGHT * sum(map(self._store.size_of, shelf.ranks)) > limits.LIMIT:
+                yield from self._emptying(shelf, (BATCH, CULPRIT))
+        shown = [self.shown] if self.shown else []
+        for shelf in shown if current.is_urgent and self.yields_to_nan else ():
+            yield from self._emptying(shelf, (IDLE, ORDINARY, NEAR))
+        if rank > ORDINARY or _SMALL * size <= limits.LIMIT:
+            yield from self._thinning(ORDINARY)
+        if rank > NEAR:
+            yield from self._thinning(NEAR)
+            for shelf in shown:
+                yield from self._emptying(shelf, (IDLE, ORDINARY, NEAR))
+            for shelf in (each for each in spare if not each.is_faulty):
+                yield from self._emptying(shelf, (BATCH, CULPRIT))
+
+    def _thinning(self, rank: int) -> Iterator[None]:
+        """The running step's own, the largest first. Small ones are not worth the search."""
+        store, current = self._store, self.current
+        own = (t for t, each in current.ranks.items() if each == rank and self._holders[t] == 1)
+        large = [t for t in own if rank == IDLE or _SMALL * store.size_of(t) > limits.LIMIT]
+        for ticket in sorted(large, key=store.size_of, reverse=True):
+            is_large = _SMALL * store.size_of(ticket) > limits.LIMIT
+            current.is_crowded |= rank > IDLE
+            store.drop(ticket)
+            if is_large:
+                yield
+        yield
+
+    def _emptying(self, shelf: Shelf, ranks: Container[int]) -> Iterator[None]:
+        self._empty(shelf, ranks)
+        yield
+
+    def _empty(self, shelf: Shelf, ranks: Container[int]) -> None:
+        is_kept = shelf in self.finished.values()
+        for ticket in [ticket for ticket, rank in shelf.ranks.items() if rank in ranks]:
+            if is_kept and ticket in self._store.views:
+                continue  # its base may be wanted for longer
+            del shelf.ranks[ticket]
+            self._holders[ticket] -= 1
+            if not self._holders[ticket]:
+                del self._holders[ticket]
+                self._asked_size -= self._asked.pop(ticket, 0)
+                self._store.views.pop(ticket, None)
+                self._store.drop(ticket)
