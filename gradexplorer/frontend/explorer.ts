@@ -6,8 +6,8 @@ import { LoadedStep, orderOf, stepOf } from "./data/step";
 import type { Transport } from "./data/transport";
 import { button, type Child, el, fill, refill } from "./dom";
 import type { Concealed, Host, HostEvent, Section } from "./host";
-import { Banner, GLYPHS } from "./panels/banner";
-import { details, groupDetails } from "./panels/details";
+import { Banner } from "./panels/banner";
+import { describe } from "./panels/details";
 import { Flow } from "./panels/flow";
 import { Footer } from "./panels/footer";
 import { Legend } from "./panels/legend";
@@ -16,9 +16,12 @@ import { Search } from "./panels/search";
 import { sourceBlock } from "./panels/source";
 import { Status } from "./panels/status";
 import { stepSelectors } from "./panels/steps";
+import { markConcealed, markFinding, markHealths, showWanted } from "./picture/marks";
 import { ends, Stage } from "./picture/stage";
 import { READABLE } from "./picture/viewport";
+import { Questions } from "./questions";
 import { attachReplay } from "./replay";
+import { Viewer } from "./tensor/viewer";
 
 const IN_PLAIN_SIGHT: Concealed = { value: false, gradient: false };
 const NOTHING_RECORDED = "There is no graph to draw: no tensor operation was recorded.";
@@ -60,7 +63,17 @@ export class Explorer implements Host {
     (box) => void this.goTo(box),
     (box) => this.concealed(box).gradient,
   );
-  private readonly legend = new Legend(() => this.onFilter());
+  private readonly legend = new Legend(() => {
+    this.markPicture();
+    showWanted(this.stage);
+  });
+  private readonly viewer = new Viewer(
+    (request) => this.transport.tensor(request),
+    () => {
+      this.showSelection();
+      this.fit();
+    },
+  );
   private readonly status = new Status();
   private readonly details = el("div", "gx-details");
   private readonly crumbs = el("div", "gx-crumbs");
@@ -68,6 +81,7 @@ export class Explorer implements Host {
   private readonly faults: HTMLElement;
   private readonly banner: Banner;
   private readonly footer: Footer;
+  private readonly questions: Questions;
 
   private readonly observer = new ResizeObserver(() => this.shareRoom());
   private readonly events = new EventTarget();
@@ -94,6 +108,8 @@ export class Explorer implements Host {
     this.footer = new Footer(this.legend.element, this.parameters.element, omitted, openStep, () =>
       this.showSelected(),
     );
+    const [{ flow, footer }, goTo] = [this, (box: string) => void this.goTo(box)];
+    this.questions = new Questions({ stage, flow, footer, transport, goTo });
     stage.element.append(this.status.element);
     fill(
       root,
@@ -333,40 +349,10 @@ export class Explorer implements Host {
   private markPicture(): void {
     const { loaded, stage } = this;
     if (!loaded) return;
-    const current = this.banner.current;
-    const culprit = loaded.holder(current?.finding.box);
-    const path = new Set(current ? loaded.picture.paths[current.index] : []);
-    this.root.dataset.tone = current?.finding.severity ?? "";
-    const line = current?.finding.place?.site.line;
-    const glyph = current ? GLYPHS[current.finding.severity] : "";
-    stage.blame(culprit, line ? `${glyph} line ${line}` : glyph);
-    stage.mark("gx-on-path", (node) => path.has(node));
-    stage.markEdges("gx-on-path", (from, to) => path.has(from) && path.has(to));
-
-    const hidden = (node: string) => this.concealed(loaded.representative(node));
-    stage.mark("gx-hide-value", (node) => hidden(node).value);
-    stage.mark("gx-hide-gradient", (node) => hidden(node).gradient);
-    stage.markEdges("gx-hide-gradient", (from) => hidden(from).gradient);
-
-    const wanted = this.filtered();
-    stage.element.classList.toggle("gx-filtering", this.legend.chosen.size > 0);
-    stage.mark("gx-wanted", (node) => wanted.has(node));
-  }
-
-  /** The nodes that hold a box of a health chosen in the legend. */
-  private filtered(): Set<string> {
-    const { loaded, legend } = this;
-    if (!loaded || legend.chosen.size === 0) return new Set();
-    const isWanted = (node: string) => loaded.healths(node).some((each) => legend.chosen.has(each));
-    return new Set([...this.stage.nodes.keys()].filter(isWanted));
-  }
-
-  private onFilter(): void {
-    this.markPicture();
-    const { stage } = this;
-    const rects = [...this.filtered()].flatMap((node) => stage.rect(node) ?? []);
-    const last = rects.at(-1);
-    if (last && !rects.some((rect) => stage.viewport.sees(rect))) stage.viewport.show(last);
+    this.root.dataset.tone = this.banner.current?.finding.severity ?? "";
+    markFinding(stage, loaded, this.banner.current);
+    markConcealed(stage, loaded, (box) => this.concealed(box));
+    markHealths(stage, loaded, this.legend.chosen);
   }
 
   private openAroundSelection(): string[] {
@@ -396,24 +382,19 @@ export class Explorer implements Host {
       fold.disabled = !this.can("close", id);
       return fold;
     });
+    this.questions.show(loaded, selection);
     refill(this.crumbs, stage.element, ...crumbs);
     refill(this.details, stage.element, ...this.described(loaded));
   }
 
   private described(loaded: LoadedStep): Child[] {
-    const box = loaded.boxes.get(this.selection ?? "");
-    if (!box) return [el("p", "gx-muted", "Click a node to see its value and its gradient.")];
-    const context = {
-      site: (index?: number) => loaded.site(index),
-      concealed: (id: string) => this.concealed(id),
-      goTo: (id: string) => void this.goTo(id),
-      leadsNowhere: (id: string) => this.transport.lacks?.box(id) ?? false,
-      foldedIn: loaded.picture.groups[loaded.holder(box.id) ?? ""]?.label,
-      sections: this.sections,
-    };
     const { group = "" } = this;
-    const data = loaded.picture.groups[group];
-    if (!data) return details(box, context);
-    return groupDetails(data, box, !this.can("open", group), context);
+    return describe(loaded, this.selection, group, !this.can("open", group), {
+      concealed: (id) => this.concealed(id),
+      goTo: (id) => void this.goTo(id),
+      leadsNowhere: (id) => this.transport.lacks?.box(id) ?? false,
+      sections: this.sections,
+      viewer: this.viewer,
+    });
   }
 }

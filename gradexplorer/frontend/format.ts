@@ -53,3 +53,12 @@ export function dot(health: Health): HTMLElement {
   element.title = HEALTH_WORDS[health];
   return element;
 }
+
+/** As `views/numbers.py` writes them. */
+export function bytes(size: number): string {
+  const power = Math.min(3, Math.max(0, Math.floor(Math.log10(size / 999.5) / 3) + 1));
+  return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+/** For a canvas, which cannot read the theme. They hold up on light and on dark. */
+export const TROUBLE_COLOURS = { none: "#e9a93a", nan: "#d62f47", inf: "#8f4fd8", zero: "#3b82e0" };

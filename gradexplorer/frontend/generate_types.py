@@ -13,7 +13,7 @@ from gradexplorer.model.trace import Health
 from gradexplorer.views.graph.boxes import Change
 from gradexplorer.views.graph.tensors import Side
 from gradexplorer.views.numbers import Figure
-from gradexplorer.views.page.schema import ArchiveData, Refolding, Request, TensorData
+from gradexplorer.views.page.schema import ArchiveData, OpenedData, Refolding, Request
 from gradexplorer.views.replay.schema import Frame
 
 TARGET = Path(__file__).parent / "data" / "schema.ts"
@@ -97,7 +97,7 @@ def _members(hint: object) -> tuple[object, ...]:
 
 def source() -> str:
     declarations = Declarations()
-    for root in (ArchiveData, TensorData, Refolding):
+    for root in (ArchiveData, OpenedData, Refolding):
         declarations.spell(root)
     aliases = [
         f"export type {name} = {' | '.join(declarations.choices(alias))};"

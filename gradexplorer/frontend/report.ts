@@ -40,6 +40,11 @@ function transportOf(archive: ArchiveData): Transport {
     step: async (key) => present(step(key)),
     picture: async (change) => present(nearest(serving(change), change.open)),
     box: async (id) => present(holders.get(id)),
+    reach: async (key) => present(archive.reaches[key]),
+    tensor: async ({ id, output, side }) => ({
+      axes: archive.axes[`${id} ${output} ${side}`] ?? [],
+      problem: "A saved report holds no tensors. Open them in the notebook that recorded the run.",
+    }),
     lacks: { box: (id) => !holders.has(id), picture: (change) => serving(change).length === 0 },
   };
 }

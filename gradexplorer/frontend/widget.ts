@@ -83,6 +83,8 @@ export async function render({ model, el: output }: { model: Model; el: HTMLElem
     step: (step) => ask({ ask: "step", step }),
     picture: (request) => ask({ ask: "picture", ...request }),
     box: (id) => ask({ ask: "box", id }),
+    reach: (step) => ask({ ask: "reach", step }),
+    tensor: ask,
   };
   const explorer = new Explorer(model.get("_page"), transport);
 

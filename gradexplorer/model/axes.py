@@ -12,7 +12,7 @@ import numpy as np
 
 from gradexplorer.model.store import Array
 
-BINS = 48  # along an axis. Neighbouring indices share one where there are more.
+_BINS = 48  # along an axis. Neighbouring indices share one where there are more.
 _RUNS = 4
 _LARGE, _FEW_LARGE, _FEWEST_OTHERS = 10, 3, 3  # times all the others' norms
 _PIECE = 1 << 22  # elements
@@ -50,6 +50,10 @@ class Profile:
     axes: tuple[Axis, ...] = ()
 
 
+def bin_width(size: int) -> int:
+    return math.ceil(size / _BINS)
+
+
 def profile_of(array: Array, with_figures: bool) -> Profile:
     if array.size < 2:
         return Profile(array.shape)
@@ -68,7 +72,7 @@ def profile_of(array: Array, with_figures: bool) -> Profile:
         if array.dtype.kind == "f":
             oddities += _oddities(axis, norms[axis], counts[0], counts[1], counts[2] == width)
         if with_figures:
-            starts = np.arange(0, size, math.ceil(size / BINS))
+            starts = np.arange(0, size, bin_width(size))
             elements = width * np.diff([*starts, size])
             parts = counts[2], counts[0] + counts[1]
             shares = [(np.add.reduceat(each, starts) / elements).tolist() for each in parts]

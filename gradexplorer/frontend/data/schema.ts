@@ -372,12 +372,13 @@ export interface ReachCell {
 /** A figure for each bin of neighbouring indices. */
 export interface AxisData {
   size: number;
+  width: number;
   norms: Figure[];
   zeros: number[];
   broken: number[];
 }
 
-export interface TensorData {
+export interface OpenedData {
   shape?: number[];
   channels?: number;
   plane?: PlaneData;

@@ -1,4 +1,12 @@
-import type { DetailsData, PictureData, Refolding, StepData } from "./schema";
+import type {
+  DetailsData,
+  OpenedData,
+  PictureData,
+  ReachData,
+  Refolding,
+  StepData,
+  TensorRequest,
+} from "./schema";
 
 /** Where the explorer gets more: the kernel, or the rest of the HTML file. */
 export interface Transport {
@@ -6,6 +14,8 @@ export interface Transport {
   picture(change: Refolding): Promise<PictureData>;
   /** The data of one box that is missing from its step's. */
   box(id: string): Promise<DetailsData>;
+  reach(step: string): Promise<ReachData>;
+  tensor(request: TensorRequest): Promise<OpenedData>;
   /** What a file cannot supply, so that the page offers no way to it. A kernel lacks nothing. */
   lacks?: { box(id: string): boolean; picture(change: Refolding): boolean };
 }

@@ -10,9 +10,11 @@ import type {
   SavedTensor,
   SiteData,
 } from "../data/schema";
+import type { LoadedStep } from "../data/step";
 import { button, type Child, dotted, el, prose } from "../dom";
-import { count, dot, healthTag } from "../format";
+import { bytes, count, dot, healthTag } from "../format";
 import type { Concealed, Section } from "../host";
+import type { Viewer } from "../tensor/viewer";
 import { sourceBlock } from "./source";
 import { type Column, statistics } from "./statistics";
 
@@ -24,10 +26,27 @@ export interface DetailsContext {
   /** The name of the folded group that hides the box, if one does. */
   foldedIn: string | undefined;
   sections: Section[];
+  viewer: Viewer;
 }
 
-/** A group is described by its output. */
-export function groupDetails(
+/** The selected box, or the group whose output it is. `isLeftOut` tells of that group's inside. */
+export function describe(
+  loaded: LoadedStep,
+  selection: string | null,
+  group: string,
+  isLeftOut: boolean,
+  given: Omit<DetailsContext, "site" | "foldedIn">,
+): Child[] {
+  const box = loaded.boxes.get(selection ?? "");
+  if (!box) return [el("p", "gx-muted", "Click a node to see its value and its gradient.")];
+  const { groups } = loaded.picture;
+  const foldedIn = groups[loaded.holder(box.id) ?? ""]?.label;
+  const context = { ...given, site: (index?: number) => loaded.site(index), foldedIn };
+  const data = groups[group];
+  return data ? groupDetails(data, box, isLeftOut, context) : details(box, context);
+}
+
+function groupDetails(
   group: GroupData,
   output: BoxData,
   leftOut: boolean,
@@ -36,8 +55,8 @@ export function groupDetails(
   const hidden = context.concealed(output.id).gradient;
   const made = output.title === output.name ? "" : ` · ${output.title}`;
   return [
-    heading(group.label, !hidden && (group.worst ?? output).health, output),
-    el("p", "gx-facts", group.facts),
+    heading(group.label, !hidden && (group.worst ?? output).health, output, context),
+    el("p", "gx-facts", group.facts, group.savedBytes > 0 && ` · holds ${bytes(group.savedBytes)}`),
     leftOut && el("p", "gx-caveat", "Its inside was left out of this report to keep it small."),
     group.worst && !hidden && links("Worst", [group.worst], 1, context),
     el("p", "gx-output", "Its output: ", el("code", "", output.name), made),
@@ -45,20 +64,43 @@ export function groupDetails(
   ];
 }
 
-export function details(box: BoxData, context: DetailsContext): Child[] {
+function details(box: BoxData, context: DetailsContext): Child[] {
   const title = box.title !== box.name && box.title;
   const home = context.foldedIn ? `inside ${context.foldedIn}` : box.module;
   return [
-    heading(box.name, !context.concealed(box.id).gradient && box.health, box),
+    heading(box.name, !context.concealed(box.id).gradient && box.health, box, context),
     el("p", "gx-facts", [title, box.role, home].filter(Boolean).join(" · ")),
     ...body(box, context),
   ];
 }
 
-function heading(name: string, health: Health | false, { compared }: BoxData): HTMLElement {
+function heading(
+  name: string,
+  health: Health | false,
+  box: BoxData,
+  context: DetailsContext,
+): HTMLElement {
+  const { compared } = box;
   const title = el("strong", "gx-details-name", ...dotted(name));
   const tag = compared ? changeTag(compared.change) : health && healthTag(health);
-  return el("div", "gx-details-top", title, tag);
+  return el("div", "gx-details-top", title, canOpen(box, context) && context.viewer.toggle, tag);
+}
+
+/** A single number has nothing to open, and a riddle must not give away its answer. */
+function canOpen({ id, outputs }: BoxData, context: DetailsContext): boolean {
+  const { value, gradient } = context.concealed(id);
+  const sizes = outputs.flatMap((output) => [output.value?.count, output.gradient?.count]);
+  return !value && !gradient && sizes.some((size) => (size ?? 0) > 1);
+}
+
+function words({ outputs }: BoxData, hidden: Concealed): Child[] {
+  return outputs.flatMap(({ name, words: bySide }) => {
+    const sentences = (["value", "gradient"] as const).flatMap((side) =>
+      hidden[side] ? [] : (bySide?.[side] ?? []),
+    );
+    const whose = outputs.length > 1 && el("strong", "", `${name || "output"} `);
+    return sentences.length ? [el("p", "gx-words", whose, sentences.join(" "))] : [];
+  });
 }
 
 function body(box: BoxData, context: DetailsContext): Child[] {
@@ -66,7 +108,8 @@ function body(box: BoxData, context: DetailsContext): Child[] {
     links("Inputs", box.inputs, box.inputCount, context),
     links("Used by", box.uses, box.useCount, context),
   ];
-  if (box.compared) return [...bothSides(box.compared, context.site), ...neighbours];
+  const viewer = canOpen(box, context) && context.viewer.section(box);
+  if (box.compared) return [viewer, ...bothSides(box.compared, context.site), ...neighbours];
   const hidden = context.concealed(box.id);
   const site = context.site(box.site);
   const library = context.site(box.librarySite);
@@ -76,6 +119,8 @@ function body(box: BoxData, context: DetailsContext): Child[] {
   const more = box.outputCount - box.outputs.length;
   return [
     why,
+    ...words(box, hidden),
+    viewer,
     ...sentences.map((sentence) => el("p", "gx-remark", ...prose(sentence))),
     site && sourceBlock(site),
     library && sourceBlock(library, 0),
@@ -87,7 +132,12 @@ function body(box: BoxData, context: DetailsContext): Child[] {
       el(
         "table",
         "gx-saved-sizes",
-        el("caption", "", "Saved for backward"),
+        el(
+          "caption",
+          "",
+          "Saved for backward",
+          box.savedBytes !== undefined && `: ${bytes(box.savedBytes)} of its own`,
+        ),
         ...box.saved.map(savedRow),
       ),
     ...neighbours,

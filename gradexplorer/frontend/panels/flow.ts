@@ -2,13 +2,14 @@
 
 import type { Figure, FlowData, LayerData } from "../data/schema";
 import { button, type Child, el, fill, moved } from "../dom";
-import { count, HEALTH_WORDS, short } from "../format";
+import { bytes, count, HEALTH_WORDS, short } from "../format";
 import { type Label, labelElement, labelsOf } from "./labels";
 
 interface Measure {
   title: string;
   meaning: string;
   bar(layer: LayerData): Figure | null;
+  isBytes?: true;
   tick?(layer: LayerData): Figure | null;
 }
 
@@ -35,6 +36,12 @@ const MEASURES: Measure[] = [
     bar: (layer) => layer.update,
   },
 ];
+const MEMORY: Measure = {
+  title: "memory",
+  meaning: "What it, and what follows it up to the next layer, holds until backward.",
+  bar: (layer) => layer.saved || null,
+  isBytes: true,
+};
 /** So that the small differences of a healthy model do not look like a collapse. */
 const FEWEST_DECADES = 4;
 const MOST_LABELS = 16;
@@ -53,6 +60,8 @@ export class Flow {
   private readonly readout = el("p", "gx-flow-readout");
   private data: FlowData = { layers: [], count: 0 };
   private measures: Measure[] = [];
+  private corner = "";
+  private hasMemory = false;
   private current = -1;
   private chosenByUser = false;
 
@@ -79,10 +88,12 @@ export class Flow {
 
   show(data: FlowData, corner: string): void {
     const { layers } = data;
-    this.data = data;
+    [this.data, this.corner] = [data, corner];
     this.toggle.hidden = layers.length < 2;
     if (this.toggle.hidden) this.setOpen(false);
-    this.measures = MEASURES.filter(
+    // It takes the last column's place, since a fourth would leave no room for any.
+    const offered = this.hasMemory ? [...MEASURES.slice(0, -1), MEMORY] : MEASURES;
+    this.measures = offered.filter(
       ({ bar }, index) => index === 0 || layers.some((layer) => bar(layer) !== null),
     );
     const columns = this.measures.map((measure) => ({ measure, axis: axisOf(measure, layers) }));
@@ -101,6 +112,17 @@ export class Flow {
     const titles = columns.map(({ measure, axis }) => title(measure, axis));
     const head = el("div", "gx-flow-head", el("span", "", corner), ...titles);
     fill(this.element, head, this.list, this.readout);
+  }
+
+  showMemory(isOn: boolean): void {
+    if (isOn === this.hasMemory) return;
+    const chosen = [...this.list.children].map((row) => row.matches(".gx-selected"));
+    this.hasMemory = isOn;
+    this.show(this.data, this.corner);
+    chosen.forEach((is, row) => {
+      this.list.children[row]?.classList.toggle("gx-selected", is);
+    });
+    this.describe(this.current);
   }
 
   /** Opens or closes it, unless the user has decided. */
@@ -127,9 +149,10 @@ export class Flow {
   private describe(index: number): void {
     const { layers, count: total } = this.data;
     const layer = layers[index];
-    const figures = this.measures.map(({ title, bar, tick }) => {
+    const figures = this.measures.map(({ title, bar, tick, isBytes }) => {
       const [figure, ticked] = [bar, tick].map((of) => (layer && of?.(layer)) ?? null);
       const beside = isSize(ticked) ? ` (tick: ${short(ticked, 2)} at its output)` : "";
+      if (isBytes && isSize(figure)) return `${title}\u00a0${bytes(figure)}`;
       return figure != null && `${title}\u00a0${short(figure, 2)}${beside}`;
     });
     const sampled = total > layers.length && `${count(layers.length)} of ${count(total)} layers`;
@@ -146,9 +169,13 @@ function axisOf({ bar, tick }: Measure, layers: LayerData[]): Axis {
   return [Math.min(Math.floor(Math.min(...decades) - 0.3), high - FEWEST_DECADES), high];
 }
 
-function title({ title: text, meaning }: Measure, axis: Axis): HTMLElement {
+function title({ title: text, meaning, isBytes }: Measure, axis: Axis): HTMLElement {
   const ends = axis.map((power) =>
-    el("span", "", Math.abs(power) < 3 ? short(10 ** power) : `1e${power}`),
+    el(
+      "span",
+      "",
+      isBytes ? bytes(10 ** power) : Math.abs(power) < 3 ? short(10 ** power) : `1e${power}`,
+    ),
   );
   const element = el("div", "", el("b", "", text), el("div", "gx-ends", ...ends));
   element.title = `${meaning} The scale is logarithmic.`;

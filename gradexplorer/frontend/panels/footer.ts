@@ -14,6 +14,7 @@ export class Footer {
   private readonly caveats = el("div", "gx-unobserved");
   readonly element: HTMLElement;
   private rank: RankData | null = null;
+  private readonly questions = new Map<HTMLElement, HTMLElement>(); // each drawer's toggle
 
   constructor(
     legend: HTMLElement,
@@ -44,14 +45,33 @@ export class Footer {
     }
   }
 
+  /** Both mark the picture, so one closes when another opens. Gives its toggle. */
+  addQuestion(title: string, hint: string, drawer: HTMLElement, onToggle: () => void): HTMLElement {
+    const toggle = this.drawerToggle(title, drawer, () => {
+      for (const [other, its] of this.questions) {
+        if (other === drawer || drawer.hidden) continue;
+        setOpen(other, its, false);
+        other.classList.remove("gx-pulled");
+      }
+      onToggle();
+    });
+    toggle.title = hint;
+    toggle.classList.add("gx-question");
+    this.questions.set(drawer, toggle);
+    this.parametersToggle.before(toggle);
+    this.element.firstElementChild?.after(drawer);
+    return toggle;
+  }
+
   /** A drawer that is asked for takes room from the picture, and scrolls into sight. */
-  private drawerToggle(title: string, drawer: HTMLElement): HTMLButtonElement {
+  private drawerToggle(title: string, drawer: HTMLElement, then = () => {}): HTMLButtonElement {
     const toggle = button(title, "", () => {
       // One that opened by itself below the screen's edge is wanted, not to be shut unseen.
       const unseen =
         !drawer.matches(".gx-pulled") && drawer.getBoundingClientRect().bottom > window.innerHeight;
       setOpen(drawer, toggle, Boolean(drawer.hidden) || unseen);
       drawer.classList.toggle("gx-pulled", !drawer.hidden);
+      then();
       this.onToggle();
       if (!drawer.hidden) drawer.scrollIntoView({ block: "nearest" });
     });

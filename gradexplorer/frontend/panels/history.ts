@@ -2,23 +2,17 @@
 
 import type { HistoryData, LossData, RankData } from "../data/schema";
 import { button, el, fill, svg } from "../dom";
-import { count, dot, HEALTH_WORDS, short } from "../format";
+import { count, dot, HEALTH_WORDS, short, TROUBLE_COLOURS } from "../format";
 import { labelElement, labelsOf } from "./labels";
 
 type Kept = RankData["steps"][number];
 type Cell = HistoryData["norms"][number][number];
-type Trouble = keyof typeof TROUBLE_COLOURS;
+type Trouble = keyof typeof COLOURS;
 
 /** Light to dark green, so that the colours of trouble keep their meaning. */
 const LOWEST = [232, 245, 196];
 const HIGHEST = [0, 78, 56];
-const TROUBLE_COLOURS = {
-  none: "#e9a93a",
-  nan: "#d62f47",
-  inf: "#8f4fd8",
-  zero: "#3b82e0",
-  idle: "#8a94a630",
-};
+const COLOURS = { ...TROUBLE_COLOURS, idle: "#8a94a630" };
 const TROUBLE_WORDS = { ...HEALTH_WORDS, idle: "not trained" };
 const SHORTEST_LABELLED_ROW = 0.95; // em
 const MAP_HEIGHT = 8; // em
@@ -65,12 +59,22 @@ export function history(data: HistoryData, kept: Kept[], open: (key: string) => 
     const step = data.opens[columnAt(event)];
     if (step) open(step);
   });
+  const leftOf = (step: number) => {
+    const column = columnOf(step);
+    return `${(100 * ((column < 0 ? columns - 1 : column) + 0.5)) / columns}%`;
+  };
   for (const { key, index } of kept) {
     const marker = el("div", "gx-kept");
     marker.dataset.step = key;
-    const column = columnOf(index);
-    marker.style.left = `${(100 * ((column < 0 ? columns - 1 : column) + 0.5)) / columns}%`;
+    marker.style.left = leftOf(index);
     plot.append(marker);
+  }
+  for (const { step, index, headline } of data.spikes) {
+    const flag = button("spike", headline, () => open(step), "gx-spike");
+    flag.addEventListener("click", (event) => event.stopPropagation());
+    flag.style.left = leftOf(index);
+    flag.classList.toggle("gx-leftward", 2 * columnOf(index) > columns);
+    plot.append(flag);
   }
 
   const buttons = kept.map(({ key, index, name }) => {
@@ -126,7 +130,7 @@ function heatMap(data: HistoryData, low: number, high: number): HTMLCanvasElemen
     row.forEach((norm, x) => {
       const kind = trouble(norm);
       const share = isNumber(norm) && span > 0 ? (Math.log(norm) - Math.log(low)) / span : 0.5;
-      context.fillStyle = kind ? TROUBLE_COLOURS[kind] : shade(share);
+      context.fillStyle = kind ? COLOURS[kind] : shade(share);
       context.fillRect(x, y, 1, 1);
     });
   });
@@ -192,7 +196,7 @@ function key(data: HistoryData, low: number, high: number): HTMLElement {
   const swatches = troubles.flatMap((kind) => {
     const swatch = dot(kind === "idle" ? "ok" : kind);
     swatch.title = "";
-    swatch.style.background = TROUBLE_COLOURS[kind];
+    swatch.style.background = COLOURS[kind];
     return [swatch, TROUBLE_WORDS[kind]];
   });
   const scale = low <= high ? ["Norm ", short(low, 2), ramp, short(high, 2)] : [];

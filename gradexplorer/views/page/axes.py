@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gradexplorer.model.axes import Oddity, Profile
+from gradexplorer.model.axes import Oddity, Profile, bin_width
 from gradexplorer.views.numbers import encode, short
 from gradexplorer.views.page.schema import AxisData
 
@@ -13,6 +13,7 @@ def axes_data(profile: Profile, scale: float = 1.0) -> list[AxisData]:
     return [
         {
             "size": axis.size,
+            "width": bin_width(axis.size),
             "norms": [encode(norm / scale) for norm in axis.norms],
             "zeros": list(map(_share, axis.zeros)),
             "broken": list(map(_share, axis.broken)),

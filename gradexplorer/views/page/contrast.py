@@ -22,11 +22,11 @@ from gradexplorer.views.page.schema import (
     BoxData,
     ComparedData,
     FindingData,
+    OpenedData,
     PageData,
     RankData,
     SideData,
     StepData,
-    TensorData,
     TensorRequest,
     UpdateData,
 )
@@ -131,7 +131,7 @@ class ContrastStepView(StepView):
             row["compared"] = self._compared(box)
         return data | {"changes": dict(counts)}
 
-    def tensor(self, box: Box, request: TensorRequest, name_of: Namer) -> TensorData:
+    def tensor(self, box: Box, request: TensorRequest, name_of: Namer) -> OpenedData:
         sides, side = self._changes.sides(box), request["side"]
         before = _place_of(self._changes.before, sides.before)
         after = _place_of(self._after, sides.after)

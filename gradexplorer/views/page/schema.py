@@ -242,6 +242,7 @@ class AxisData(TypedDict):
     """A figure for each bin of neighbouring indices."""
 
     size: int
+    width: int  # of a bin
     norms: list[Figure]
     zeros: list[float]
     broken: list[float]
@@ -273,7 +274,7 @@ class ImagesData(TypedDict):
     pixels: str  # RGBA, in base64. An opacity of 1 stands for NaN, and 2 for Inf.
 
 
-class TensorData(TypedDict, total=False):
+class OpenedData(TypedDict, total=False):
     shape: list[int]
     channels: int  # the axis of the colours, if it looks like images
     plane: PlaneData
@@ -436,4 +437,4 @@ class TensorRequest(TypedDict):
 
 
 Request = StepRequest | PictureRequest | BoxRequest | ReachRequest | TensorRequest
-Answer = StepData | PictureData | DetailsData | ReachData | TensorData
+Answer = StepData | PictureData | DetailsData | ReachData | OpenedData

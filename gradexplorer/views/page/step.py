@@ -28,11 +28,11 @@ from gradexplorer.views.page.schema import (
     FlowData,
     GroupData,
     Match,
+    OpenedData,
     PictureData,
     ReachData,
     Refolding,
     StepData,
-    TensorData,
     TensorRequest,
 )
 from gradexplorer.views.page.search import matches
@@ -53,7 +53,7 @@ class StepView:
         self._sites = SiteTable()
         self._sizes = saved_bytes(graph)
         self._details = Details(graph, self._sites, self._sizes)
-        self._described: dict[object, TensorData] = {}
+        self._described: dict[object, OpenedData] = {}
         self._groups: dict[Group, GroupData] = {}
         self._drawn = {box.id: box for box in graph.boxes}
 
@@ -123,10 +123,10 @@ class StepView:
     def reach(self, others: Sequence[StepGraph]) -> ReachData:
         return reach_data(self.folding, self._parameters, others)
 
-    def tensor(self, box: Box, request: TensorRequest, name_of: Namer) -> TensorData:
+    def tensor(self, box: Box, request: TensorRequest, name_of: Namer) -> OpenedData:
         return self._opened(Place(self.graph, box, request["output"]), request, name_of)
 
-    def _opened(self, place: Place, request: TensorRequest, name_of: Namer) -> TensorData:
+    def _opened(self, place: Place, request: TensorRequest, name_of: Namer) -> OpenedData:
         side = request["side"]
         try:
             array = place.numbers(side)

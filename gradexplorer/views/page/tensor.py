@@ -14,7 +14,7 @@ from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.tensors import Side, held_by, ticket_of
 from gradexplorer.views.page.axes import axes_data, differences
 from gradexplorer.views.page.pixels import channels_of, images_data, plane_data
-from gradexplorer.views.page.schema import AxisData, TensorData, TensorRequest
+from gradexplorer.views.page.schema import AxisData, OpenedData, TensorRequest
 
 Namer = Callable[[Store], str]  # gives the variable that holds its run
 
@@ -52,15 +52,15 @@ def difference(before: Place, after: Place, side: Side) -> Array:
     return change
 
 
-def describe_difference(change: Array) -> TensorData:
+def describe_difference(change: Array) -> OpenedData:
     count = int(np.count_nonzero(change))
     total = f"{count:,} of {change.size:,} elements differ." if count else "They are equal."
     words = differences(profile_of((change != 0).astype(np.float32), False))
     return {"axes": axes_data(profile_of(change, True)), "words": [total, *words]}
 
 
-def pictured(array: Array, request: TensorRequest) -> TensorData:
-    data: TensorData = {"shape": list(array.shape)}
+def pictured(array: Array, request: TensorRequest) -> OpenedData:
+    data: OpenedData = {"shape": list(array.shape)}
     if not array.size:
         return data | {"problem": "It has no elements."}
     array = array.reshape(array.shape or (1,))
