@@ -45,11 +45,14 @@ export function button(
   return element;
 }
 
-/** Fills an element. If that takes the keyboard's place away, `refuge` gets it, and not the page. */
-export function refill(parent: Element, refuge: HTMLElement, ...children: Child[]): void {
-  const focused = parent.matches(":focus-within");
-  fill(parent, ...children);
-  if (focused) refuge.focus({ preventScroll: true });
+/**
+ * Fills an element. If that takes the keyboard's place away, `refuge` gets it, and not the page.
+ * The children are made here, since making one may already move the focused element.
+ */
+export function refill(parent: Element, refuge: HTMLElement, children: () => Child[]): void {
+  const focused = parent.querySelector<HTMLElement>(":focus");
+  fill(parent, ...children());
+  if (focused) (focused.isConnected ? focused : refuge).focus({ preventScroll: true });
 }
 
 /** Where an arrow key, Home or End leads in a list. Undefined for any other key. */

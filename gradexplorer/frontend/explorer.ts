@@ -383,8 +383,8 @@ export class Explorer implements Host {
       return fold;
     });
     this.questions.show(loaded, selection);
-    refill(this.crumbs, stage.element, ...crumbs);
-    refill(this.details, stage.element, ...this.described(loaded));
+    refill(this.crumbs, stage.element, () => crumbs);
+    refill(this.details, stage.element, () => this.described(loaded));
   }
 
   private described(loaded: LoadedStep): Child[] {

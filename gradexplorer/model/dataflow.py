@@ -33,6 +33,11 @@ def scopes_of(call: Call | None) -> Iterator[Scope]:
         scope = scope.parent
 
 
+def depth_of(call: Call | None) -> int:
+    """How many of the user's modules and functions lie around its line."""
+    return sum(call is not None and scope.site is not call.site for scope in scopes_of(call))
+
+
 def module_of(call: Call | None) -> Scope | None:
     """The innermost module in which a call ran."""
     return next((scope for scope in scopes_of(call) if scope.kind == "module"), None)

@@ -179,6 +179,7 @@ class Value:
     units: Units | None = None  # of a tracked activation
     ticket: int = 0
     samples: tuple[int, ...] = ()  # of a loader's batch: each row's index in the data set
+    key: str = ""  # and its key, if the batch is a dict
 
     @property
     def name(self) -> str:
@@ -187,7 +188,9 @@ class Value:
 
     @property
     def library_name(self) -> str:
-        """The variable to which a library's own line assigned it, or ""."""
+        """The variable to which a library's own line assigned it, its key in a batch, or ""."""
+        if self.key:
+            return self.key
         call = self.call
         targets = call.library_site.targets if call and call.library_site else ()
         if call is None or call.kind != "op" or len(targets) != len(call.outputs):

@@ -154,6 +154,7 @@ TABLES = (
         "units",
         "ticket",
         "samples",
+        "key",
     ),
     Table(
         "Cut",

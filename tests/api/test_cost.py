@@ -170,7 +170,8 @@ def test_inputs_that_are_kept_are_not_looked_at_in_every_step():
     assert all(steps[-1].leaves[leaf].grad for leaf in steps[-1].backward.arrived)
 
 
-def test_a_mask_is_not_copied_whole():
+def test_a_mask_is_not_copied_whole(monkeypatch):
+    monkeypatch.setattr("gradexplorer.model.store.LIMIT", 0)  # to be measured, that is
     scores = torch.ones(4_000_000)
     scores[5] = -torch.inf
     tracemalloc.start()  # NumPy reports to it

@@ -207,7 +207,7 @@ def test_a_result_made_while_frozen_is_made_again():
     [
         ((8, 4), [(3, 1)], "in row 3, column 1."),
         ((8, 4), [(3, 1), (7, 2)], "in rows 3 and 7."),
-        ((8, 3, 4), [(5, 2, 0)], "in row 5."),
+        ((8, 3, 4), [(5, 2, 0)], "in row 5, position [2, 0]."),
         ((500, 4), [(row, 2) for row in range(400, 409)], "first in rows 400, 401, "),
     ],
 )

@@ -62,7 +62,7 @@ def test_tables_and_history_hold_the_figures(tmp_path):
     nodes = run.nodes.query("step == 0")
     assert 0.3 < nodes.query("op == 'relu'").flat_share.item() < 0.7
     assert nodes.term_share.sum() == pytest.approx(1)
-    curves = history_data(run._report.traces[0], {})["curves"]
+    curves = history_data(run._report.traces[0], {}, ())["curves"]
     assert {"update / weight", "term fit", "term decay"} <= {curve["name"] for curve in curves}
 
 

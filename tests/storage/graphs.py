@@ -10,6 +10,7 @@ from typing import Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from gradexplorer.model.finding import Report
+from gradexplorer.model.store import Store
 from gradexplorer.model.trace import Call, History, Node, Period, Scope, Trace
 
 FLOATS = [0.0, -0.0, 1.0, 0.1, 5e-324, 1.7e308, -2.5, math.nan, math.inf, -math.inf]
@@ -39,6 +40,8 @@ def random_report(seed):
     def value_of(hint):
         origin, arguments = get_origin(hint), get_args(hint)
         several = range(rng.randrange(4))
+        if hint is Store:
+            return Store()
         if hint in pool:
             return rng.choice(pool[hint])
         if origin is Literal:
@@ -99,6 +102,7 @@ def assert_same_graph(original, loaded):
             pending += [
                 (getattr(ours, f.name), getattr(theirs, f.name), f"{type(ours).__name__}.{f.name}")
                 for f in fields(ours)
+                if f.name != "store"
             ]
         elif isinstance(ours, dict):
             pending.append((list(ours.items()), list(theirs.items()), where))

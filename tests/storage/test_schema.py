@@ -14,6 +14,7 @@ from tests.storage.graphs import model_classes
 @pytest.mark.parametrize("holds", model_classes(), ids=lambda holds: holds.__name__)
 def test_every_field_of_the_model_has_one_column(holds):
     saved = [field for table in TABLES if table.holds is holds for _, field in table.columns]
+    saved += ["store"] * (holds.__name__ == "Trace")  # which no file may hold
     assert sorted(saved) == sorted(field.name for field in fields(holds)), "see storage/schema.py"
 
 

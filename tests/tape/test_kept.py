@@ -41,7 +41,7 @@ def regress(steps, wrong_targets=(), large_inputs=()):
 def test_the_worst_spikes_are_kept_and_told(every):
     run, _ = record(regress, 120, [10, 30, 30, 50, 70, 70, 70], every=every)
     assert {30, 70} <= set(kept(run))
-    assert "spiked" in str(run) and "in step 70, which is kept" in str(run), run
+    assert (run.findings[0].kind, run.findings[0].step) == ("loss-spike", 70), run
 
 
 def test_so_is_a_spike_of_the_gradient_alone():

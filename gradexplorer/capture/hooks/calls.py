@@ -11,7 +11,8 @@ from torch import Tensor
 from gradexplorer.capture.arguments import Arguments, Op, tensors_in
 from gradexplorer.capture.hooks.grad_mode import GradMode
 from gradexplorer.capture.hooks.gradients import Gradients
-from gradexplorer.capture.hooks.recomputed import note_checkpointed
+from gradexplorer.capture.hooks.recomputed import Recomputed
+from gradexplorer.capture.identity import saved
 from gradexplorer.capture.identity.leaves import is_parameter
 from gradexplorer.capture.identity.tensors import is_small
 from gradexplorer.capture.parts import Parts
@@ -20,7 +21,9 @@ from gradexplorer.capture.source import names
 from gradexplorer.capture.source.frames import Place
 from gradexplorer.capture.stats.results import Results
 from gradexplorer.model.trace import Call, Cut, CutCause, Value
-from gradexplorer.operations import has
+from gradexplorer.operations import Trait, has
+
+_ACTIVATIONS: tuple[Trait, ...] = "clipping", "saturating", "leaky", "exponential"
 
 
 class Calls:
@@ -35,6 +38,7 @@ class Calls:
         )
         self._activations, self._statistics = parts.activations, parts.statistics
         self._spots, self._choices = parts.spots, parts.choices
+        self._recomputed = Recomputed(parts.tensors.storages)
         self._provisional: Call | None = None
 
     def inputs(self, op: Op, arguments: Arguments, place: Place, writes: bool) -> list[Value]:
@@ -120,7 +124,9 @@ class Calls:
             self._name(call, len(inputs), direct=self._is_direct(caller))
         self._choices.made(call, arguments.tensors, tensors)
         if (spot := self._spots.running).is_checkpointed:
-            note_checkpointed(call, spot, arguments.tensors, caller, self._tensors.storages)
+            self._recomputed.note(call, spot, arguments.tensors, caller)
+        else:
+            self._recomputed.left()
         if len(self._log.step.calls) >= self._log.crowded_at:
             self._make_room()
         return call
@@ -203,6 +209,8 @@ class Calls:
         stores = [storages.of(tensor)] if has(call, "rebinds") else storages.overwrite(tensor, call)
         value = stores[0].written = self._tensors.register(tensor, call)
         value.variable = entry.value.variable if entry is not None else ""
+        if value.node is not None and has(call, *_ACTIVATIONS):
+            saved.note_hidden_result(value.node, tensor, storages)
         for store in stores:
             self._gradients.written(store, call)
         return value

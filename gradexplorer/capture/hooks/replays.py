@@ -157,9 +157,9 @@ class Replays:
         self._inherit_samples(slot, copy)
 
     def _inherit_samples(self, slot: Slot, copy: Tensor | None) -> None:
-        samples = () if slot.real is None else self._tensors.batches.samples_of(slot.real)
-        if samples and copy is not None and (value := self._tensors.current(copy)):
-            value.samples = samples
+        value = None if copy is None else self._tensors.current(copy)
+        if value is not None and slot.real is not None:
+            self._tensors.batches.label(value, slot.real)
 
     def _hand_over(self, plan: Plan, player: Player) -> None:
         tensors = self._tensors

@@ -69,6 +69,14 @@ def holds_of(node: Node, live: Any, storages: Storages) -> Holds | None:
     return tuple(filter(None, map(storages.hold_on, tensors)))
 
 
+def note_hidden_result(node: Node, result: Tensor, storages: Storages) -> None:
+    """An activation in place on a view saves its result, but inside a node that does not tell."""
+    for each in (node, *(following for following, _ in node.next)):
+        is_own = each is not None and each.call is node.call and each.holds == ()
+        if each is not None and is_own and each.name == internals.VIEW_WRITE_NODE:
+            each.holds = tuple(filter(None, [storages.hold_on(result)]))
+
+
 @lru_cache(maxsize=1024)
 def _names(kind: type) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return internals.saveable_names(kind), internals.argument_names(kind)

@@ -77,7 +77,8 @@ class Tensors:
             "cpu" if tensor.is_cpu else str(tensor.device),
             requires_grad,
         )
-        value.memory, value.samples = store.memory, self.batches.samples_of(tensor)
+        value.memory = store.memory
+        self.batches.label(value, tensor)
         grad_fn = grad_fn_of(tensor) if requires_grad else None
         if grad_fn is not None:
             small = tensor.numel() <= SAMPLE_SIZE
@@ -106,7 +107,7 @@ class Tensors:
     def batch_came(self, batch: Any, indices: Any) -> None:
         for tensor in self.batches.add(batch, indices):
             if (value := self.current(tensor)) is not None:
-                value.samples = self.batches.samples_of(tensor)
+                self.batches.label(value, tensor)
 
     def live_values(self) -> Iterator[Value]:
         return (entry.value for entry in self._entries.values() if entry.reference() is not None)
@@ -133,7 +134,7 @@ class Tensors:
             return
         store = self.storages.of(tensor)
         store.memory, store.latest = value.memory or store.memory, value
-        value.samples = value.samples or self.batches.samples_of(tensor)
+        self.batches.label(value, tensor)
         if value.leaf is not None:
             store.leaf = value.leaf
             if self.leaves.find(tensor) is None:

@@ -12,9 +12,9 @@ import torch
 from gradexplorer.capture.arguments import Op
 from gradexplorer.capture.keeping.keeper import Keeper
 from gradexplorer.capture.keeping.shelves import BATCH
-from gradexplorer.capture.tape.isolation import isolated
 from gradexplorer.capture.tape.repeats import can_repeat
-from gradexplorer.capture.torch_api import devices
+from gradexplorer.capture.tape.script import mapped
+from gradexplorer.capture.torch_api import devices, internals
 from gradexplorer.model.dataflow import ancestors, is_in_model
 from gradexplorer.model.store import Array
 from gradexplorer.model.trace import Backward, Burden, Call, Outlier, Value, scalar_of
@@ -52,11 +52,15 @@ class Burdens:
         is_reduced = value.node and value.shape == () and isinstance(kwargs.get("reduction"), str)
         if not is_reduced or len(self._unreduced) >= _MOST_LOSSES:
             return
-        if can_repeat(op, args, kwargs) and not devices.is_capturing(torch.device(value.device)):
+        # One that broadcasts would repeat its warning.
+        is_quiet = has(call, "classifies") or len({each.shape for each in call.inputs[:2]}) == 1
+        is_live = not devices.is_capturing(torch.device(value.device))
+        if is_quiet and is_live and can_repeat(op, args, kwargs):
             plain = {name: None for name in ("size_average", "reduce") if name in kwargs}
             try:
-                with isolated(), torch.no_grad():
-                    elements = op.function(*args, **{**kwargs, **plain, "reduction": "none"})
+                with internals.without_dispatch_modes():
+                    args, kwargs = mapped(_detached, (args, kwargs | plain | {"reduction": "none"}))
+                    elements = op.function(*args, **kwargs)
             except (RuntimeError, ValueError):  # there is no room, or it has no such form
                 return
             self._unreduced[call] = self._keeper.take(elements, BATCH)
@@ -125,6 +129,10 @@ class Burdens:
                 if math.inf > abs(element - middle) > _FAR * reach:
                     distance = abs(element - middle) / (reach or 1.0)
                     yield distance, Outlier(value, value in beside, element, low, high)
+
+
+def _detached(item: Any) -> Any:
+    return item.detach() if isinstance(item, torch.Tensor) else item
 
 
 def _outstanding(means: Array) -> int:

@@ -13,7 +13,9 @@ from gradexplorer.capture.keeping.keeper import Keeper
 from gradexplorer.capture.keeping.shelves import ASKED, BATCH, CULPRIT, IDLE, NEAR, ORDINARY
 from gradexplorer.model.dataflow import scopes_of
 from gradexplorer.model.trace import Call, Flow, Leaf, Node, Stats, Value
-from gradexplorer.operations import has
+from gradexplorer.operations import entry_of, has
+from gradexplorer.operations.hazard import figures
+from gradexplorer.operations.operands import tensor_at
 
 _SUSPECTS = 8  # of one sort in a step
 _STEEP = 1e3  # times, by which one node grows or shrinks a gradient
@@ -90,6 +92,8 @@ class Choices:
                     self.blame(call, CULPRIT if stats.nan or stats.posinf else NEAR)
         elif call.cut and any(v.node for v in call.inputs) and self._may_keep("cut"):
             self.blame(call, NEAR)
+        elif _may_blow_up(call) and self._may_keep("slope"):
+            self.blame(call, NEAR)  # by its backward, its operand may be gone
 
     def flowed(self, node: Node, flow: Flow) -> None:
         """While the node still holds what it saved."""
@@ -149,6 +153,15 @@ def _rank_of(value: Value, is_training: bool = False) -> int:
 def _modules_of(value: Value) -> list[str]:
     scopes = () if value.leaf else scopes_of(value.call)
     return [scope.name for scope in scopes if scope.kind == "module"]
+
+
+def _may_blow_up(call: Call) -> bool:
+    """Whether an operand shows the sign of a derivative that is not finite."""
+    if not (call.outputs and call.outputs[0].node):
+        return False
+    hazards = (hazard for hazard in entry_of(call).hazards if hazard.effect == "slope")
+    signs = ((each, figures(tensor_at(call, each.operand))) for each in hazards if each.when(call))
+    return any(stats.measured and hazard.sign.holds(stats, call) for hazard, stats in signs)
 
 
 def _turn(came: Stats, went: Stats) -> str:

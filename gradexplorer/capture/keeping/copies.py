@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -35,9 +35,12 @@ class Lead(NamedTuple):
         storage = self.store.reference()
         if storage is None or self.store.memory is not self.memory or storage.nbytes() != self.size:
             return None
-        with internals.without_dispatch_modes():
-            empty = torch.empty(0, dtype=self.dtype, device=storage.device)
-            return empty.set_(storage, *self.layout)
+        try:
+            with internals.without_dispatch_modes():
+                empty = torch.empty(0, dtype=self.dtype, device=storage.device)
+                return empty.set_(storage, *self.layout)
+        except RuntimeError:  # the device has failed, or has no such operation
+            return None
 
 
 def lead_to(tensor: Tensor, store: Store) -> Lead:
@@ -90,7 +93,7 @@ def copy(tensor: Tensor, meter: Meter, take: Callable[[Held], None]) -> None:
         meter.after_transfer(tensor.device, arrived)
 
 
-def tensor_from(held: Held) -> Tensor:
-    """A copy, which its owner may change."""
+def tensor_from(held: Held, order: Literal["C", "K"] = "C") -> Tensor:
+    """A copy, which its owner may change. "K" keeps its layout, and so how kernels round."""
     with internals.unobserved(), internals.without_dispatch_modes():
-        return torch.from_numpy(np.array(held.array, order="C")).view(getattr(torch, held.dtype))
+        return torch.from_numpy(np.array(held.array, order=order)).view(getattr(torch, held.dtype))

@@ -90,10 +90,9 @@ class Shelves:
     def _making_way(self, size: int, rank: int) -> Iterator[None]:
         """Frees more at each turn, the least wanted first."""
         current, spare = self.current, self._spare()
-        last = list(self.finished.values())[-1:]
+        last = [each for each in list(self.finished.values())[-1:] if each is not self.shown]
         # What follows the last step may be an evaluation, which must not displace it needlessly.
-        needed = rank > ORDINARY or current.is_urgent
-        spare += [s for s in last if s is not self.shown and (needed or 2 * s.size > limits.LIMIT)]
+        spare += [each for each in last if current.is_urgent or 2 * each.size > limits.LIMIT]
         for shelf in spare:
             yield from self._emptying(shelf, (IDLE,))
         if rank == IDLE:
@@ -111,7 +110,7 @@ class Shelves:
             yield from self._thinning(ORDINARY)
         if rank > NEAR:
             yield from self._thinning(NEAR)
-            for shelf in shown:
+            for shelf in (*last, *shown):
                 yield from self._emptying(shelf, (IDLE, ORDINARY, NEAR))
             for shelf in (each for each in spare if not each.is_faulty):
                 yield from self._emptying(shelf, (BATCH, CULPRIT))

@@ -145,7 +145,8 @@ class Prober:
         if backward.terms and not (tape.whole and len(backward.terms) <= shares.MAX_TERMS):
             self._skipped("the terms' shares, since they are many or not all work can be repeated")
         elif backward.terms:
-            self._attempt("the terms' shares", partial(shares.split_gradient, tape, backward))
+            with internals.without_other_modes():  # each of its draws must be the program's own
+                self._attempt("the terms' shares", partial(shares.split_gradient, tape, backward))
 
     def _attempt(self, what: str, probe: Callable[[], bool | None]) -> None:
         try:

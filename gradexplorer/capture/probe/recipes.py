@@ -122,6 +122,6 @@ def _given(value: Value, store: Store) -> Slot:
     """What a custom Function made stands as a leaf, so the weights after it are still judged."""
     if (held := store.get(value.ticket)) is None:
         return Slot()
-    tensor = tensor_from(held).requires_grad_(value.requires_grad)
+    tensor = tensor_from(held, "K").requires_grad_(value.requires_grad)
     is_leaf = value.leaf is not None and value.requires_grad
     return Slot(tensor, tensor, is_leaf, value=value, device=torch.device(value.device))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -14,13 +15,12 @@ from gradexplorer.capture.tape.player import Player
 from gradexplorer.capture.tape.script import Entry
 from gradexplorer.model.learning import Pull
 from gradexplorer.model.store import Pulls
-from gradexplorer.model.trace import Backward, Leaf, Value
+from gradexplorer.model.trace import Backward, Leaf, LossTerm, Value
 
-MAX_TERMS = 8  # each costs a backward pass
+MAX_TERMS = 8  # each costs two backward passes
 _SAME, _SAME_IN_16_BITS = 1e-3, 5e-2
-_ROUNDING = 1e-6  # of a term's gradient: a smaller rest is only what the subtraction left
 
-_Found = dict[Leaf, tuple[float, tuple[Pull, ...]]]  # the norm of each leaf's whole gradient too
+_Found = dict[Leaf, tuple[Pull, ...]]
 
 
 class _Made(NamedTuple):
@@ -36,8 +36,8 @@ def split_gradient(tape: Kept, backward: Backward) -> None:
     backward.pulls = _agreeing(found, backward) or None
     # Beside parameters, other leaves are points at which derivatives are taken.
     leaves = [leaf for leaf in found if leaf.is_parameter] or list(found)
-    reached = {leaf: sum(pull.norm > 0 for pull in found[leaf][1]) for leaf in leaves}
-    shared = [found[x][1] for x, count in reached.items() if count == max(*reached.values(), 2)]
+    reached = {leaf: sum(pull.norm > 0 for pull in found[leaf]) for leaf in leaves}
+    shared = [found[x] for x, count in reached.items() if count == max(*reached.values(), 2)]
     sizes = [math.hypot(*(each[n].norm for each in shared)) for n in range(len(backward.terms))]
     if found and math.isfinite(sum(sizes)):
         for term, size in zip(backward.terms, sizes, strict=True):
@@ -53,10 +53,11 @@ def _agreeing(found: _Found, backward: Backward) -> Pulls:
     values = (value for node in backward.nodes for value in node.values)
     tolerance = _SAME_IN_16_BITS if any("16" in value.dtype for value in values) else _SAME
     return {
-        backward.tickets[leaf]: tuple(pulls)
-        for leaf, (total, pulls) in found.items()
+        backward.tickets[leaf]: pulls
+        for leaf, pulls in found.items()
         if backward.tickets.get(leaf) and leaf in backward.arrived
-        if abs(total - backward.arrived[leaf].norm) <= tolerance * max(p.norm for p in pulls)
+        if abs(_total(pulls[0]) - backward.arrived[leaf].norm)
+        <= tolerance * max(p.norm for p in pulls)
     }
 
 
@@ -73,22 +74,28 @@ def _pulls(entries: list[Entry], backward: Backward) -> _Found:
     if len(made) < len(wanted) or not leaves:
         return {}
     loss, weights = made[backward.roots[0]].copy.sum(), [replay[slot] for slot in leaves.values()]
-    totals = torch.autograd.grad(loss, weights, retain_graph=True, allow_unused=True)
+
+    def gradients(terms: list[LossTerm]) -> Sequence[Tensor | None]:
+        edges, copies = zip(*(made[part] for term in terms for part in term.parts), strict=True)
+        slopes = torch.autograd.grad(loss, edges, retain_graph=True)
+        return torch.autograd.grad(copies, weights, slopes, retain_graph=True, allow_unused=True)
+
+    # The rest has a pass of its own: the whole less a large term would be mostly rounding.
     columns = []
     for term in backward.terms:
-        edges, copies = zip(*(made[part] for part in term.parts), strict=True)
-        slopes = torch.autograd.grad(loss, edges, retain_graph=True)
-        own = torch.autograd.grad(copies, weights, slopes, retain_graph=True, allow_unused=True)
-        columns.append([_pull(*pair, backward.scale) for pair in zip(own, totals, strict=True)])
-    sizes = (float(_numbers(total).norm()) / backward.scale for total in totals)
-    return dict(zip(leaves, zip(sizes, zip(*columns, strict=True), strict=True), strict=True))
+        rest = gradients([other for other in backward.terms if other is not term])
+        pairs = zip(gradients([term]), rest, strict=True)
+        columns.append([_pull(*pair, backward.scale) for pair in pairs])
+    return dict(zip(leaves, zip(*columns, strict=True), strict=True))
 
 
-def _pull(own: Tensor | None, total: Tensor | None, scale: float) -> Pull:
-    part, whole = _numbers(own) / scale, _numbers(total) / scale
-    rest = whole - part
-    norm, others = float(part.norm()), float(rest.norm())
-    return Pull(norm, others if others > _ROUNDING * norm else 0.0, float((part * rest).sum()))
+def _pull(own: Tensor | None, others: Tensor | None, scale: float) -> Pull:
+    part, rest = _numbers(own) / scale, _numbers(others) / scale
+    return Pull(float(part.norm()), float(rest.norm()), float((part * rest).sum()))
+
+
+def _total(pull: Pull) -> float:
+    return math.sqrt(max(pull.norm**2 + 2 * pull.dot + pull.rest**2, 0.0))
 
 
 def _numbers(gradient: Tensor | None) -> Tensor:

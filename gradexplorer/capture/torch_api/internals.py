@@ -26,6 +26,7 @@ _LAYOUT = re.compile(r"_(sym_\w+|sizes|strides|options|layout|scalar_types?|info
 STACK_LEVEL = "_stacklevel"  # a keyword of `softmax` and its kin
 SYNCS_GRADIENTS = "require_backward_grad_sync"  # of DistributedDataParallel
 CONVERSION_NODE, COMPILED_NODE = "ToCopyBackward0", "Compiled"
+VIEW_WRITE_NODE = "CopySlices"
 
 unobserved: Guard = private("_C.DisableTorchFunction", EVERYTHING, nullcontext)
 without_dispatch_modes: Guard = private("_C._DisableTorchDispatch", EVERYTHING, nullcontext)

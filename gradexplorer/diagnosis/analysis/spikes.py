@@ -16,6 +16,7 @@ from gradexplorer.model.trace import (
     LEARNING_RATE,
     Call,
     Event,
+    Leaf,
     Period,
     Stats,
     Step,
@@ -25,6 +26,7 @@ from gradexplorer.model.trace import (
 from gradexplorer.operations.summands import gradient_of
 
 _NEIGHBOURS, _FEWEST = 32, 3  # periods on each side, and in all
+_COMPARED = 8  # steps
 _NOISE = 0.9  # the quantile of their figures up to which noise reaches
 _GREW = 3.0  # times, for a tensor
 _LEAPT = 5.0  # times, for an update
@@ -93,7 +95,7 @@ class Surge:
     def extremes_of(self, value: Value) -> list[float]:
         """Of the same tensor in the other steps."""
         key = next((k for k, each in _by_role(self.each).items() if each is value), None)
-        twins = (_by_role(each).get(key) for each in self._ordinary[:_FEWEST])
+        twins = (_by_role(each).get(key) for each in self._ordinary[:_COMPARED])
         return [_extreme(twin.stats) for twin in twins if twin is not None]
 
     @cached_property
@@ -110,7 +112,7 @@ class Surge:
 
         for value, twin in pairs if self.of == "loss" else pairs[::-1]:
             now, then = figure(own, value), figure(other, twin)
-            if value.differentiable and 0 < _GREW * then < now < math.inf:
+            if value.differentiable and value.size > 1 and 0 < _GREW * then < now < math.inf:
                 return value, now / then
         return None
 
@@ -131,6 +133,16 @@ class Surge:
             if 0 < _LEAPT * usual < sizes[-1] < math.inf:
                 return update, what, sizes[-1] / usual
         return None
+
+    @property
+    def most_moved(self) -> tuple[Leaf, float] | None:
+        """The matrix that the step before changed most, and by what share of its size."""
+        before = (s for s in self.evidence.trace.steps if s.index == self.each.step.index - 1)
+        states = (pair for step in before for pair in step.leaves.items())
+        ratios = [
+            (x, s.update.ratio or 0.0) for x, s in states if s.update and len(x.shape or ()) > 1
+        ]
+        return max(ratios, key=lambda pair: pair[1], default=None)
 
     def _figure(self, period: Period) -> float:
         figure = period.loss if self.of == "loss" else period.norm

@@ -7,6 +7,7 @@ from gradexplorer.diagnosis.analysis.losses import objectives_of
 from gradexplorer.diagnosis.analysis.spikes import Surge, is_data, surges_of, user_of
 from gradexplorer.diagnosis.rule import Fault, Mark, Rule
 from gradexplorer.diagnosis.words import (
+    code,
     name_in,
     number,
     numbered,
@@ -14,15 +15,16 @@ from gradexplorer.diagnosis.words import (
     samples,
     sentences,
 )
+from gradexplorer.model.dataflow import depth_of
 from gradexplorer.model.finding import Anchor, Severity
 from gradexplorer.model.trace import Burden, Outlier, Value
 from gradexplorer.operations import has
 
-# Times what noise reaches: where the data shows the cause; where the loss also passes its first
-# value; and where it only nears that. A loss that has all but converged has blips below these.
+# Times what noise reaches: where the data shows the cause; where it does not; and where the
+# loss is that of a sample or two.
 _EXPLAINED, _HIGH, _STEEP = 3, 10, 100
-_NEARS = 0.1  # of the first loss
-_UNSEEN = 3  # times the largest element of the same tensor in other steps
+_NEARS = 0.1  # of the first loss: one that has all but converged has blips below this
+_UNSEEN = 5  # times the largest element of the same tensor in other steps
 _CORRUPT = 10  # times those, for a batch as a whole
 _FEW_SAMPLES = 4
 
@@ -45,8 +47,9 @@ def _by_data(surge: Surge) -> Fault | None:
             f"its loss is {number(burden.own)} a position, where the others have about "
             f"{number(burden.others)} and guessing would score {number(burden.guessing)}"
         )
-        return _bad_rows(surge, burden, burden.batch, cause)
-    if surge.over_noise < _EXPLAINED:
+        inputs = (value for call in each.calls for value in call.inputs if value.samples)
+        return _bad_rows(surge, burden, next(inputs, burden.batch), cause)
+    if surge.over_noise < (_STEEP if _is_tiny(surge) else _EXPLAINED):
         return None
     if burden and (outlier := burden.outlier) and _is_unseen(surge, outlier):
         what = "its target is" if outlier.is_target else "its input holds"
@@ -82,11 +85,24 @@ def _bad_rows(surge: Surge, burden: Burden, value: Value, cause: str) -> Fault:
         "warning",
         f"{who} {'spikes' if is_one else 'spike'} the loss in step {surge.each.step.index:,}",
         [f"{_carry(burden)}; {cause}", rose if surge.around else "", _where(surge)],
-        f"Mend {which} in the data, or drop {'it' if is_one else 'them'}. `run.value` gives the "
-        f"batch, in which to look at {numbered('row', burden.rows)}.",
+        f"Mend {which} in the data, or drop {'it' if is_one else 'them'}. "
+        + _way_to_fetch(surge, burden, value),
         (user, "the batch comes in here"),
         value,
     )
+
+
+def _way_to_fetch(surge: Surge, burden: Burden, value: Value) -> str:
+    """By name, unless that would lead to a later tensor."""
+    name, step = value.name or value.library_name, surge.each.step.index
+    namesakes = (
+        v for v in surge.each.lineage if v is not value and name in (v.name, v.library_name)
+    )
+    is_own = name and all(depth_of(v.call) > depth_of(value.call) for v in namesakes)
+    if not is_own or (value.shape or ())[:1] != (burden.batch.shape or ())[:1]:
+        return f"The explorer opens on the batch: look at {numbered('row', burden.rows)}."
+    rows = burden.rows[0] if len(burden.rows) == 1 else list(burden.rows)
+    return f"To look: {code(f'run.value({name!r}, step={step})[{rows}]')}."
 
 
 def _is_unseen(surge: Surge, outlier: Outlier) -> bool:
@@ -103,18 +119,24 @@ def _lie(outlier: Outlier) -> str:
     return f"lie between {number(low)} and {number(high)}"
 
 
+def _is_tiny(surge: Surge) -> bool:
+    """Whether its batches are too small to average out their noise."""
+    return any(fit.target.size <= _FEW_SAMPLES for fit in surge.each.fits)
+
+
 def _is_beyond_noise(surge: Surge) -> bool:
     each = surge.each
     progress = surge.evidence.shared(objectives_of).get(each.backward.objective)
     if progress is not None and not progress.has_to_fall:
         return False
     # One confident mistake is an ordinary part of classifying.
-    is_mistake = each.backward.burden or any(fit.target.size <= _FEW_SAMPLES for fit in each.fits)
+    is_one_sample = each.backward.burden or _is_tiny(surge)
     classifies = any(not fit.is_distance for fit in each.fits)
-    if surge.of == "gradient" or (is_mistake and classifies):
+    if surge.of == "gradient" or (is_one_sample and classifies):
         return surge.over_noise >= _HIGH and surge.height > _HIGH * surge.first
-    is_high = surge.over_noise >= _HIGH and surge.height > surge.first
-    return is_high or (surge.over_noise >= _STEEP and surge.height > _NEARS * surge.first)
+    if is_one_sample:  # whose errors may have a heavy tail
+        return surge.over_noise >= _STEEP and surge.height > surge.first
+    return surge.over_noise >= _HIGH and surge.height > _NEARS * surge.first
 
 
 def _by_update(surge: Surge) -> Fault | None:
@@ -122,6 +144,12 @@ def _by_update(surge: Surge) -> Fault | None:
         return None
     update, what, factor = surge.leap
     grew = f"the update grew first: the {what} before it was {number(factor)} times the usual"
+    where = _where(surge)
+    if surge.start is None and surge.most_moved is not None:
+        leaf, ratio = surge.most_moved
+        where = (
+            f"it starts at {code(leaf.module or leaf.name)}, which moved by {ratio:.0%} of its size"
+        )
     optimizer = update.optimizer
     is_rate = what == "learning rate"
     set_at = optimizer and is_rate and (optimizer.rate_set_at or optimizer.scheduled_at)
@@ -129,13 +157,13 @@ def _by_update(surge: Surge) -> Fault | None:
         surge,
         "note",
         f"{_spiked(surge)}, after the update grew",
-        [grew, _who(surge), _where(surge)],
+        [grew, _who(surge), where],
         "Keep the learning rate from jumping there, or lower its peak."
         if is_rate
         else "Lower the learning rate, or limit the gradient with `clip_grad_norm_`.",
         (set_at or update.site, "the rate jumps here" if set_at else "this update grew"),
     )
-    fault.unsure = surge.of == "loss" and surge.height > surge.first
+    fault.unsure = surge.of == "loss" and (surge.lasts or surge.height > surge.first)
     return fault
 
 

@@ -45,14 +45,14 @@ export function showWanted(stage: Stage): void {
 
 export function markLit(stage: Stage, lit: Lit | null): void {
   stage.element.classList.toggle("gx-lighting", lit !== null);
-  stage.mark("gx-lit", (node) => lit?.nodes.has(node) ?? false);
+  stage.mark("gx-reached", (node) => lit?.nodes.has(node) ?? false);
   // A weight with many uses is drawn as a stub at each.
   const stubs = [...stage.element.querySelectorAll<SVGGElement>(".gx-stub")];
   const real = new Map(stubs.map(({ dataset }) => [dataset.id, dataset.of]));
   const isLit = (from: string, to: string) => lit?.edges.has(edgeKey(real.get(from) ?? from, to));
-  stage.markEdges("gx-lit", (from, to) => isLit(from, to) ?? false);
+  stage.markEdges("gx-reached", (from, to) => isLit(from, to) ?? false);
   for (const stub of stubs)
-    stub.classList.toggle("gx-lit", !!lit?.nodes.has(stub.dataset.of ?? ""));
+    stub.classList.toggle("gx-reached", !!lit?.nodes.has(stub.dataset.of ?? ""));
 }
 
 export function markMemory(stage: Stage, loaded: LoadedStep, isOn: boolean): void {

@@ -71,10 +71,9 @@ export class Questions {
     if (!loaded) return;
     const isDrawn = selection !== null && loaded.holder(selection) !== null;
     const data = reach.element.hidden ? null : reach.data;
-    markLit(
-      this.around.stage,
-      data && isDrawn ? litFrom(data, selection, loaded.picture.open) : null,
-    );
+    const lit = data && isDrawn ? litFrom(data, selection, loaded.picture.open) : null;
+    // With data or a weight selected there is no path, and nothing to dim the rest for.
+    markLit(this.around.stage, lit?.edges.size ? lit : null);
     markMemory(this.around.stage, loaded, !this.memory.hidden);
     reach.select(selection);
   }

@@ -17,13 +17,12 @@ export class Viewer {
   readonly toggle = button("Tensor", "", () => {
     this.isOpen = !this.isOpen;
     this.onToggle();
-    this.toggle.focus({ preventScroll: true });
   });
   private readonly element = el("section", "gx-viewer");
   private readonly bar = el("div", "gx-viewer-bar");
   private readonly picture = el("div", "gx-viewer-picture");
   private readonly axes = el("div", "gx-axes");
-  private readonly readout = el("span", "gx-readout");
+  private readonly readout = el("span", "gx-pointed");
   private isOpen = false;
   private box: BoxData | null = null;
   private wanted: TensorRequest = {
@@ -91,7 +90,6 @@ export class Viewer {
     const focused = this.element.contains(root.activeElement) ? root.activeElement : null;
     const control = (focused as HTMLElement | null)?.dataset.control;
     const slicing = data.plane?.slicing ?? null;
-    this.wanted.slicing = slicing;
     this.showBar(data);
     const words = (data.words ?? []).map((sentence) => el("p", "gx-remark", sentence));
     const problem = data.problem && el("p", "gx-caveat", ...prose(data.problem));

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Literal
 
+from gradexplorer.model.dataflow import depth_of
 from gradexplorer.model.finding import Report
 from gradexplorer.model.store import Held
 from gradexplorer.views.graph.boxes import Box, StepGraph
@@ -48,7 +49,7 @@ def held_by(graph: StepGraph, box: Box, output: int, side: Side) -> Held:
 
 
 def fetch(report: Report, node: str, step: int | None, side: Side) -> Held:
-    """Of several nodes with one name it takes the last, as the variable would hold it."""
+    """Of several nodes with one name it takes the last that the outermost code made."""
     if not isinstance(node, str):
         raise TypeError(
             f"A node is given by its `id` or its `name` in `run.nodes`, as a string, but this is a "
@@ -66,11 +67,10 @@ def fetch(report: Report, node: str, step: int | None, side: Side) -> Held:
         raise LookupError(f"That step was not kept. Those that were: {kept}.{wish}")
     graph = build(*pair, report.findings)
     for boxes in _drawn_then_others(graph):
-        for box in reversed(boxes):
-            names = [value.name or value.library_name for value in box.values]
-            if node in (box.id, box.name, *names):
-                is_other = node != box.name and node in names
-                return held_by(graph, box, names.index(node) if is_other else box.output, side)
+        if found := [box for box in boxes if node in (box.id, box.name, *_names_of(box))]:
+            box = min(reversed(found), key=lambda each: depth_of(each.call))
+            is_other = node != box.name and node in _names_of(box)
+            return held_by(graph, box, _names_of(box).index(node) if is_other else box.output, side)
     known = {box.name for boxes in _drawn_then_others(graph) for box in boxes if box.name}
     near = [*sorted(name for name in known if node in name), *get_close_matches(node, known)]
     hint = ", ".join(map(repr, list(dict.fromkeys(near))[:_SUGGESTED]))
@@ -78,6 +78,10 @@ def fetch(report: Report, node: str, step: int | None, side: Side) -> Held:
         f"No node of step {graph.step.index:,} has the id or the name {node!r}. "
         + (f"Those like it: {hint}." if hint else "`run.nodes` lists them.")
     )
+
+
+def _names_of(box: Box) -> list[str]:
+    return [value.name or value.library_name for value in box.values]
 
 
 def _drawn_then_others(graph: StepGraph) -> Iterator[list[Box]]:

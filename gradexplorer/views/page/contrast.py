@@ -146,7 +146,7 @@ class ContrastStepView(StepView):
         if (box, side) not in self._described:
             self._described[box, side] = describe_difference(change)
         code = " - ".join(code_for(p, side, name_of(p.graph.trace.store)) for p in (after, before))
-        return self._described[box, side] | pictured(change, request) | {"code": code}
+        return self._described[box, side] | pictured(change, request, True) | {"code": code}
 
     @cached_property
     def _after(self) -> StepGraph:

@@ -12,12 +12,12 @@ from gradexplorer.views.page.schema import ImagesData, PlaneData, Slicing
 
 _MOST_CELLS, _LONGEST = 12_288, 160  # of a plane, and of its side
 _MOST_PIXELS, _MOST_IMAGES = 32_000, 12
-_SMALLEST_IMAGE = 8
+_SMALLEST_IMAGE, _WIDEST = 8, 8  # pixels along a side; and times the other side
 _NAN, _INF = 1, 2  # in the place of a pixel's opacity
 
 
-def plane_data(array: Array, asked: Slicing | None) -> PlaneData:
-    slicing = _within(array.shape, asked) if asked else _opening(array)
+def plane_data(array: Array, asked: Slicing | None, is_difference: bool) -> PlaneData:
+    slicing = _within(array.shape, asked) if asked else _opening(array, is_difference)
     rows, columns, (top, bottom, left, right) = (
         slicing["rows"],
         slicing["columns"],
@@ -47,7 +47,7 @@ def channels_of(shape: tuple[int, ...]) -> int | None:
     for axis in (len(shape) - 3, len(shape) - 1) if len(shape) in (3, 4) else ():
         sides = [size for other, size in enumerate(shape) if other != axis][-2:]
         colours = (1, 3) if len(shape) == 4 else (3,)
-        if shape[axis] in colours and min(sides) >= _SMALLEST_IMAGE:
+        if shape[axis] in colours and min(sides) >= max(_SMALLEST_IMAGE, max(sides) / _WIDEST):
             return axis
     return None
 
@@ -98,8 +98,8 @@ def _worst(plane: Array, down: int, across: int) -> Array:
     return np.where(-ends[0] > ends[1], *ends)
 
 
-def _opening(array: Array) -> Slicing:
-    """The last two axes that have a choice, through the first NaN or Inf."""
+def _opening(array: Array, is_difference: bool) -> Slicing:
+    """The last two axes that have a choice, through the first NaN or Inf, or the largest gap."""
     axes = [axis for axis, size in enumerate(array.shape) if size > 1] or [array.ndim - 1]
     at = [0] * array.ndim
     with np.errstate(all="ignore"):
@@ -108,6 +108,8 @@ def _opening(array: Array) -> Slicing:
         marks = np.isnan(array)
         marks = marks if marks.any() else np.isinf(array)
         at = list(map(int, np.unravel_index(marks.argmax(), array.shape)))
+    elif is_difference:
+        at = list(map(int, np.unravel_index(np.abs(array).argmax(), array.shape)))
     rows = axes[-2] if len(axes) > 1 else None
     return _within(
         array.shape, {"rows": rows, "columns": axes[-1], "at": at, "window": (0, 0, 0, 0)}

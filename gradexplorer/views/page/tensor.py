@@ -59,16 +59,16 @@ def describe_difference(change: Array) -> OpenedData:
     return {"axes": axes_data(profile_of(change, True)), "words": [total, *words]}
 
 
-def pictured(array: Array, request: TensorRequest) -> OpenedData:
+def pictured(array: Array, request: TensorRequest, is_difference: bool = False) -> OpenedData:
     data: OpenedData = {"shape": list(array.shape)}
     if not array.size:
         return data | {"problem": "It has no elements."}
     array = array.reshape(array.shape or (1,))
-    if (channels := channels_of(array.shape)) is not None:
+    if not is_difference and (channels := channels_of(array.shape)) is not None:
         data["channels"] = channels
         if request["slicing"] is None:
             return data | {"images": images_data(array, channels, request["firstImage"])}
-    return data | {"plane": plane_data(array, request["slicing"])}
+    return data | {"plane": plane_data(array, request["slicing"], is_difference)}
 
 
 def code_for(place: Place, side: Side, run: str) -> str:
