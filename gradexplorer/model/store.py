@@ -35,7 +35,7 @@ class Held(NamedTuple):
 
 
 class View(NamedTuple):
-    """Of a contiguous tensor that has a ticket of its own. Offset and strides are in bytes."""
+    """Of a dense tensor that has a ticket of its own. Offset and strides are in bytes."""
 
     base: int
     offset: int
@@ -68,7 +68,7 @@ class Store:
         _stores[:] = map(weakref.ref, (*others, self))
 
     def __contains__(self, ticket: int) -> bool:
-        return self.base_of(ticket) in self._held
+        return ticket in self._held or self.base_of(ticket) in self._held
 
     def base_of(self, ticket: int) -> int:
         view = self.views.get(ticket)
@@ -88,9 +88,8 @@ class Store:
 
     def put(self, ticket: int, held: Held | None, size: int) -> None:
         """None reserves the room for one that is on its way from a device."""
-        self.drop(ticket)
+        self.size += size - self.size_of(ticket)
         self._held[ticket] = held, size
-        self.size += size
 
     def drop(self, ticket: int) -> None:
         self.size -= self._held.pop(ticket, (None, 0))[1]

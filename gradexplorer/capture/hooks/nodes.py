@@ -31,7 +31,7 @@ class NodeHooks:
     def __init__(self, record: Backward, meter: Meter, gaps: Gaps, choices: Choices) -> None:
         self.record = record
         self._meter, self._gaps, self._choices = meter, gaps, choices
-        self._tickets: dict[object, int] = {}  # by figures, address and layout
+        self._tickets: dict[object, int] = {}  # by figures and address
         self._handles: list[Any] = []
         self._uses: defaultdict[Edge, int] = defaultdict(int)
         # What the only user of an output sent it, and the address, to spare a second measurement.
@@ -142,11 +142,10 @@ class NodeHooks:
         self._choices.flowed(node, flow)
 
     def _keep(self, of: Node | Leaf, grad: Tensor, stats: Stats | None, output_nr: int = 0) -> int:
-        """One that is handed on as it is shares its copy."""
-        address = 0 if grad.is_nested else _address(grad)
-        key = (stats, address, grad.shape, grad.stride()) if address else None
+        """One that is only handed on, or a view of it, shares its copy."""
+        key = stats, 0 if grad.is_nested else _address(grad)
         ticket = self._choices.gradient(of, grad, output_nr, self._tickets.get(key, 0))
-        self._tickets[key] = ticket if key else 0
+        self._tickets.setdefault(key, ticket)
         return ticket
 
     def _leaf_reached(self, leaf: Leaf, incoming: Grads) -> None:

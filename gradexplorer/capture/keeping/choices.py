@@ -73,13 +73,13 @@ class Choices:
         return self._keeper.take(tensor, ASKED if self._is_asked(leaf.name) else IDLE, ticket)
 
     def gradient(
-        self, of: Node | Leaf | None, tensor: Tensor, output_nr: int = 0, ticket: int = 0
+        self, of: Node | Leaf | None, tensor: Tensor, output_nr: int = 0, source: int = 0
     ) -> int:
-        """It ranks with its value. `ticket` is given if it was only handed on."""
+        """It ranks with its value. `source` is a gradient of which it may be a view."""
         values = of.values if isinstance(of, Node) else ()
         ranks = [self._keeper.rank_of(v.ticket) for v in values if v.output_nr == output_nr]
         is_asked = self._names and isinstance(of, Leaf) and self._is_asked(of.name)
-        return self._keeper.take(tensor, ASKED if is_asked else max([ORDINARY, *ranks]), ticket)
+        return self._keeper.take(tensor, ASKED if is_asked else max([ORDINARY, *ranks]), 0, source)
 
     def suspect(self, call: Call) -> None:
         """The first NaN or Inf, or a cut. On a device the figures only come later."""

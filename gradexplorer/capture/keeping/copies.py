@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gradexplorer.capture.identity.leaves import dtype_name
 from gradexplorer.capture.identity.storages import Store
-from gradexplorer.capture.stats.expanded import core_of
+from gradexplorer.capture.stats.expanded import core_of, repeats
 from gradexplorer.capture.stats.meter import Meter, array_of
 from gradexplorer.capture.torch_api import devices, internals
 from gradexplorer.model.store import Held
@@ -63,8 +63,6 @@ def is_as_stored(tensor: Tensor) -> bool:
 
 def size_of(tensor: Tensor) -> int:
     """An expanded tensor's elements are copied once each."""
-    if tensor.is_contiguous():
-        return tensor.nbytes
     sizes = (size for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if stride)
     return math.prod(sizes) * tensor.element_size()
 
@@ -72,12 +70,8 @@ def size_of(tensor: Tensor) -> int:
 def copy(tensor: Tensor, meter: Meter, take: Callable[[Held], None]) -> None:
     """At once, or from a device with the meter's next transfer, so that nothing waits for it."""
     dtype, shape = dtype_name(tensor), tuple(tensor.shape)
-    if dtype == "float32" and tensor.is_cpu and tensor.is_contiguous() and not tensor.is_neg():
-        array = array_of(tensor)
-        take(Held(np.zeros(shape, dtype) if array is None else array.copy(), dtype))
-        return
     with internals.without_dispatch_modes():
-        core = tensor.detach() if tensor.is_contiguous() else core_of(tensor)
+        core = core_of(tensor) if repeats(tensor) else tensor.detach()
         core = core.resolve_conj().resolve_neg()
         host = core if core.is_cpu else core.to("cpu", non_blocking=True)
         bits = host.view(torch.int16) if dtype == "bfloat16" else host

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from itertools import count
 
@@ -9,11 +10,9 @@ from torch import Tensor
 
 from gradexplorer.capture.identity.storages import Storages
 from gradexplorer.capture.keeping import copies
-from gradexplorer.capture.keeping.shelves import IDLE, ORDINARY, Shelves
-from gradexplorer.capture.stats.meter import Meter
+from gradexplorer.capture.keeping.shelves import IDLE, ORDINARY, Shelves, is_slight
+from gradexplorer.capture.stats.meter import Meter, ordinary_array
 from gradexplorer.model.store import Held, Store, View, charge_for
-
-_TRACEABLE = 1 << 14  # bytes: a larger tensor may have to make way, and be wanted after all
 
 
 class Keeper:
@@ -22,7 +21,7 @@ class Keeper:
         self._storages, self._meter, self._tickets = storages, meter, count(1)
         # Of the running step's tensors.
         self._leads: dict[int, copies.Lead] = {}
-        self._extents: dict[int, tuple[int, int]] = {}  # of contiguous ones: address and bytes
+        self._extents: dict[int, tuple[int, int]] = {}  # of dense ones: address and bytes
 
     def take(self, tensor: Tensor, rank: int, ticket: int = 0, source: int = 0) -> int:
         """Gives its ticket, or 0. `source` is that of a tensor of which it may be a view."""
@@ -30,19 +29,29 @@ class Keeper:
         if ticket and ticket in store:
             self.want(ticket, rank)
             return ticket
-        if not store.is_recorded or not copies.is_copyable(tensor):
+        array = ordinary_array(tensor)  # this is nearly every tensor, so it is spared the rest
+        if not store.is_recorded or (array is None and not copies.is_copyable(tensor)):
             return ticket
+        if ticket:
+            store.views.pop(ticket, None)
         ticket = ticket or next(self._tickets)
-        store.views.pop(ticket, None)
         if source and self._is_view(tensor, ticket, store.base_of(source)):
             self.want(ticket, rank)
             return ticket
-        size, is_plain = copies.size_of(tensor), copies.is_as_stored(tensor)
+        is_dense = tensor.is_contiguous() if array is None else array.flags.forc
+        size = tensor.nbytes if is_dense else copies.size_of(tensor)
+        is_plain, is_small = array is not None or copies.is_as_stored(tensor), is_slight(size)
         shelves.current.size += size * (rank > IDLE)
-        if is_plain and size and tensor.is_contiguous():
+        if is_plain and is_dense:
             self._extents[ticket] = tensor.data_ptr(), size
-        is_copied = self._copy(tensor, ticket, size, rank)
-        if is_plain and (size > _TRACEABLE or not is_copied):
+        if is_copied := self._admits(charge_for(size), rank):
+            if array is not None and is_dense:
+                with suppress(MemoryError):
+                    store.put(ticket, Held(array.copy("K"), "float32"), charge_for(size))
+            else:
+                self._copy(tensor, ticket, size)
+        shelves.hold(ticket, rank)
+        if is_plain and not (is_small and is_copied):  # it may be wanted after all
             self._leads[ticket] = copies.lead_to(tensor, self._storages.of(tensor))
         return ticket
 
@@ -51,13 +60,17 @@ class Keeper:
         if not ticket:
             return
         base = self.store.base_of(ticket)
-        is_higher = rank > self.shelves.current.ranks.get(base, -1)
-        self.shelves.hold(ticket, IDLE)
-        self.shelves.hold(base, rank)
-        if is_higher and base not in self.store and (lead := self._leads.get(base)):
-            tensor = lead.follow()
-            if tensor is not None and copies.is_copyable(tensor):
-                self._copy(tensor, base, copies.size_of(tensor), rank)
+        shelves = self.shelves
+        if base != ticket:
+            shelves.hold(ticket, IDLE)
+        if rank <= shelves.current.ranks.get(base, -1):
+            return
+        lead = None if base in self.store or not self._cares_for(rank) else self._leads.get(base)
+        if lead and (tensor := lead.follow()) is not None and copies.is_copyable(tensor):
+            size = copies.size_of(tensor)
+            if self._admits(charge_for(size), rank):
+                self._copy(tensor, base, size)
+        shelves.hold(base, rank)
 
     def rank_of(self, ticket: int) -> int:
         return self.shelves.current.ranks.get(self.store.base_of(ticket), -1)
@@ -71,16 +84,18 @@ class Keeper:
         self.store = Store()
         self.shelves.forget()
 
-    def _copy(self, tensor: Tensor, ticket: int, size: int, rank: int) -> bool:
-        is_wanted = self._meter.full or rank > ORDINARY
-        if has_room := is_wanted and self.shelves.make_room(charge_for(size), rank):
-            self.store.put(ticket, None, charge_for(size))
-            try:
-                copies.copy(tensor, self._meter, partial(self._arrived, ticket))
-            except (RuntimeError, MemoryError):  # the device has failed, or the host is full
-                self.store.drop(ticket)
-        self.shelves.hold(ticket, rank)
-        return has_room
+    def _admits(self, size: int, rank: int) -> bool:
+        return self._cares_for(rank) and self.shelves.make_room(size, rank)
+
+    def _cares_for(self, rank: int) -> bool:
+        return self._meter.full or rank > ORDINARY
+
+    def _copy(self, tensor: Tensor, ticket: int, size: int) -> None:
+        self.store.put(ticket, None, charge_for(size))
+        try:
+            copies.copy(tensor, self._meter, partial(self._arrived, ticket))
+        except (RuntimeError, MemoryError):  # the device has failed, or the host is full
+            self.store.drop(ticket)
 
     def _arrived(self, ticket: int, held: Held) -> None:
         if size := self.store.size_of(ticket):

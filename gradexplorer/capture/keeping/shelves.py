@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from gradexplorer.model import store as limits
-from gradexplorer.model.store import Store
+from gradexplorer.model.store import Store, charge_for
 
 # Idle work feeds no training so far. Near is the prediction, or a cut. Asked is by `keep=`.
 IDLE, ORDINARY, NEAR, BATCH, CULPRIT, ASKED = range(6)
 
 _MOST_ASKED = 8  # times the limit, beyond which earlier steps give up what was asked for
-_SMALL, _LIGHT = 4096, 64  # parts of the limit: a tensor, and a step's batch
+# Parts of the limit: a tensor that never makes way, all such of a step's idle work, and its batch.
+_SLIGHT, _IDLE, _LIGHT = 2048, 16, 64
+
+
+def is_slight(size: int) -> bool:
+    return _SLIGHT * size <= limits.LIMIT
 
 
 @dataclass(slots=True, eq=False)
 class Shelf:
     ranks: dict[int, int] = field(default_factory=dict)  # by ticket, stored or not
     size: int = 0  # of all that its training needed, stored or not
+    idle: int = 0
     is_crowded: bool = False
     is_urgent: bool = False  # it has turned NaN
     is_faulty: bool = False
@@ -32,7 +37,7 @@ class Shelves:
         self.finished: dict[int, Shelf] = {}  # by step
         self.shown: Shelf | None = None  # the one that the explorer would open on
         self.yields_to_nan = True  # as its finding is no error
-        self._store, self._holders = store, Counter[int]()
+        self._store, self._holders = store, dict[int, int]()
         self._asked: dict[int, int] = {}  # bytes, which are beside the limit
         self._asked_size = 0
 
@@ -43,7 +48,7 @@ class Shelves:
     def hold(self, ticket: int, rank: int, shelf: Shelf | None = None) -> None:
         ranks = (shelf or self.current).ranks
         if (old := ranks.get(ticket)) is None:
-            self._holders[ticket] += 1
+            self._holders[ticket] = self._holders.get(ticket, 0) + 1
         if old is None or rank > old:
             ranks[ticket] = rank
         if rank == ASKED and ticket not in self._asked and (size := self._store.size_of(ticket)):
@@ -57,6 +62,10 @@ class Shelves:
                 if self._asked_size + size > _MOST_ASKED * limits.LIMIT:
                     self._empty(shelf, (ASKED,))
             return True
+        if rank == IDLE and is_slight(size):
+            current.idle += size
+            if _IDLE * current.idle > limits.LIMIT:
+                return False
         if size <= self.room:
             return True
         if size <= limits.LIMIT and (rank > current.full_for[0] or size < current.full_for[1]):
@@ -106,7 +115,7 @@ class Shelves:
         shown = [self.shown] if self.shown else []
         for shelf in shown if current.is_urgent and self.yields_to_nan else ():
             yield from self._emptying(shelf, (IDLE, ORDINARY, NEAR))
-        if rank > ORDINARY or _SMALL * size <= limits.LIMIT:
+        if rank > ORDINARY or is_slight(size):
             yield from self._thinning(ORDINARY)
         if rank > NEAR:
             yield from self._thinning(NEAR)
@@ -116,17 +125,14 @@ class Shelves:
                 yield from self._emptying(shelf, (BATCH, CULPRIT))
 
     def _thinning(self, rank: int) -> Iterator[None]:
-        """The running step's own, the largest first. Small ones are not worth the search."""
+        """The running step's own, the largest first."""
         store, current = self._store, self.current
         own = (t for t, each in current.ranks.items() if each == rank and self._holders[t] == 1)
-        large = [t for t in own if rank == IDLE or _SMALL * store.size_of(t) > limits.LIMIT]
+        large = [ticket for ticket in own if not is_slight(store.size_of(ticket) - charge_for(0))]
         for ticket in sorted(large, key=store.size_of, reverse=True):
-            is_large = _SMALL * store.size_of(ticket) > limits.LIMIT
             current.is_crowded |= rank > IDLE
             store.drop(ticket)
-            if is_large:
-                yield
-        yield
+            yield
 
     def _emptying(self, shelf: Shelf, ranks: Container[int]) -> Iterator[None]:
         self._empty(shelf, ranks)

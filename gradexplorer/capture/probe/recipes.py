@@ -60,8 +60,8 @@ class Recipes:
             entry = tensors.entry(item)
             return written.get(id(item)) or (entry.value if entry else _like(item))
 
-        is_plain = spot.is_taped or can_repeat(spot.op, args, kwargs)
-        if is_plain and len(self._lines) < _MOST_CALLS and any(v.node for v in outputs):
+        is_wanted = len(self._lines) < _MOST_CALLS and any(value.node for value in outputs)
+        if is_wanted and (spot.is_taped or can_repeat(spot.op, args, kwargs)):
             numbers = state.numpy() if isinstance(state, Tensor) else None
             given = mapped(value_of, args), kwargs and mapped(value_of, kwargs)
             self._lines.append(_Line(spot, *given, numbers, outputs))

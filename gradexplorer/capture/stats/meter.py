@@ -190,6 +190,11 @@ def serves_views(stats: Stats | None) -> bool:
     )
 
 
+def ordinary_array(tensor: Tensor) -> on_host.Array | None:
+    """As `array_of`, quickly, and only for the commonest tensors."""
+    return np.from_dlpack(_Capsule(tensor)) if _is_ordinary(tensor) and tensor.is_cpu else None
+
+
 def array_of(tensor: Tensor) -> on_host.Array | None:
     """A CPU tensor's own memory, if NumPy can describe it."""
     try:

@@ -15,7 +15,7 @@ from gradexplorer.diagnosis.words import (
     samples,
     sentences,
 )
-from gradexplorer.model.dataflow import depth_of
+from gradexplorer.model.dataflow import depth_of, leaves_behind
 from gradexplorer.model.finding import Anchor, Severity
 from gradexplorer.model.trace import Burden, Outlier, Value
 from gradexplorer.operations import has
@@ -200,6 +200,8 @@ def _fault(
         severity, headline, sentences(*why), cure, at if at[0] else shows, anchor, [shows]
     )
     fault.is_symptom = severity == "note"
+    if not fault.is_symptom and surge.over_noise >= _STEEP:  # its update throws the weights off
+        fault.explains = leaves_behind([root])
     return fault
 
 
@@ -278,5 +280,6 @@ RULE = Rule(
         "Samples are counted along the first dimension. An `IterableDataset` has no indices, and "
         "nor has a loader with `in_order=False`, so only the row is named.",
     ),
+    explains=("update-size", "dead-units"),
     spoils_weights=True,
 )

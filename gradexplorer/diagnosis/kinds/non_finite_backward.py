@@ -230,10 +230,10 @@ def _born_at(each: BackwardPass, origins: list[Node]) -> Fault:
 
 
 def _where(each: BackwardPass, node: Node) -> str:
-    """The rows of a batch in which it begins."""
+    """The rows of a batch in which it begins, if they are few."""
     for following, gradient in sent_by(each.backward, node):
         value = following.values[0] if following.values else None
-        if value and gradient.non_finite and (found := rows(value, gradient)):
+        if value and gradient.non_finite and (found := rows(value, gradient)).startswith("in "):
             return f"it is not finite {found}"
     return ""
 
