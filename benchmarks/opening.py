@@ -20,7 +20,7 @@ def main():
     with gx.capture() as run:
         model(tokens, labels=tokens).loss.backward()
     view = ReportView(run._report)
-    logits = run.nodes[(run.nodes.name == "logits") & run.nodes.in_picture].id.iloc[0]
+    logits = run.nodes.id[run.nodes["shape"] == (4, 128, 50257)].iloc[-1]
     request = {"ask": "tensor", "id": logits, "output": 0, "run": "after", "firstImage": 0}
     other = {"rows": 1, "columns": 2, "at": [3, 0, 0], "window": (0, 0, 0, 0)}
     for side, slicing in (("value", None), ("value", other), ("gradient", None)):

@@ -3,11 +3,13 @@
 import re
 import runpy
 
+import pytest
 import torch
 from playwright.sync_api import expect
 from torch import nn
 
 import gradexplorer as gx
+from gradexplorer.capture.torch_api import internals
 from tests.browser.looking import chosen, fill_of, go_to, node
 from tests.browser.test_lab import in_kernel
 
@@ -137,11 +139,16 @@ def ask_of(explorer, page):
     assert fill_of(node(explorer, "code")) != fill_of(node(explorer, "loss"))
 
 
+needs_sizes = pytest.mark.skipif(not internals.SHOWS_SAVED, reason="this torch shows no sizes")
+
+
+@needs_sizes
 def test_reach_and_memory(lab):
     page = lab(TERMS)
     ask_of(page.locator(".gx-root"), page)
 
 
+@needs_sizes
 def test_they_work_in_a_saved_report_too(open_report, tmp_path):
     script = tmp_path / "terms.py"
     script.write_text(TERMS)

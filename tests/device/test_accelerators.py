@@ -1,6 +1,7 @@
 """What only goes wrong when tensors live on another device."""
 
 import contextlib
+import gc
 
 import pytest
 import torch
@@ -205,3 +206,34 @@ def test_figures_reach_log_and_a_run_that_is_read_while_it_records(device):
             if step in (1, 30):
                 assert list(run.history.loss) == pytest.approx(expected, rel=1e-5)
     assert [row["loss"] for row in rows] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_tensors_come_to_the_host_whole(device, dtype):
+    weight = torch.randn(40, 30).to(device, dtype).requires_grad_()
+    before = weight.detach().cpu()
+    with gx.capture() as run:
+        turned = (weight * 2).t()
+        turned.square().sum().backward()
+        with torch.no_grad():
+            weight -= weight.grad
+    assert torch.equal(run.value("weight"), before)
+    assert torch.equal(run.value("turned"), before.t() * 2)
+    assert torch.equal(run.grad("weight"), weight.grad.cpu())
+
+
+@only_simulated
+def test_a_run_holds_no_memory_of_the_device():
+    def two_terms():
+        weight = torch.ones(64, 64, device="gpu", requires_grad=True)
+        with gx.capture() as run:
+            fit = (weight - 3).square().sum()
+            size = weight.square().sum()
+            (fit + size).backward()
+        return run
+
+    gc.collect()
+    before, run = stand_in.variable("live_bytes").value, two_terms()
+    assert list(run.reach.cosine) == pytest.approx([-1, -1])
+    gc.collect()
+    assert stand_in.variable("live_bytes").value == before and run.value("weight").all()

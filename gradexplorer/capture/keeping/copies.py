@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -30,11 +31,15 @@ class Lead(NamedTuple):
     dtype: torch.dtype
     layout: tuple[Any, ...]  # its offset, shape and strides
     size: int  # of the storage
+    itself: Callable[[], Tensor | None]  # which spares making another
 
     def follow(self) -> Tensor | None:
         storage = self.store.reference()
         if storage is None or self.store.memory is not self.memory or storage.nbytes() != self.size:
             return None
+        tensor = self.itself()
+        if tensor is not None and tensor.untyped_storage() is storage:
+            return tensor if _layout_of(tensor) == self.layout else None
         try:
             with internals.without_dispatch_modes():
                 empty = torch.empty(0, dtype=self.dtype, device=storage.device)
@@ -44,8 +49,14 @@ class Lead(NamedTuple):
 
 
 def lead_to(tensor: Tensor, store: Store) -> Lead:
-    layout = tensor.storage_offset(), tensor.shape, tensor.stride()
-    return Lead(store, store.memory, tensor.dtype, layout, tensor.untyped_storage().nbytes())
+    size = tensor.untyped_storage().nbytes()
+    # A reference to a weight would keep it from being swapped.
+    itself = weakref.ref(tensor) if type(tensor) is Tensor else lambda: None
+    return Lead(store, store.memory, tensor.dtype, _layout_of(tensor), size, itself)
+
+
+def _layout_of(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.storage_offset(), tensor.shape, tensor.stride()
 
 
 def is_copyable(tensor: Tensor) -> bool:

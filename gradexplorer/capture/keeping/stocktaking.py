@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 from gradexplorer.capture.keeping.choices import Choices
@@ -13,6 +14,8 @@ from gradexplorer.model.dataflow import node_of
 from gradexplorer.model.finding import SEVERITIES, Anchor
 from gradexplorer.model.trace import Step
 
+_ALIKE = 2  # steps of one form: a fault of order shows between two
+
 
 class Stocktaking:
     def __init__(self, keeper: Keeper, choices: Choices, log: StepLog, judge: Judge) -> None:
@@ -21,11 +24,13 @@ class Stocktaking:
         self._judged = -1
         self._gravest: tuple[int, bool] | None = None  # of the step that is shown
         self._faults: set[object] = set()
+        self._forms = Counter[object]()
 
     def backward_ended(self) -> None:
         shelves, step = self._shelves, self._log.step
         self.drop_old()
-        if shelves.current.is_crowded or shelves.room < shelves.current.size:
+        is_short = shelves.current.is_crowded or shelves.room < shelves.current.size
+        if is_short and self._may_be_at_fault(step):
             self._ask(step)
         self._keeper.finish(step.index)
         self._choices.finish()
@@ -56,10 +61,20 @@ class Stocktaking:
                 self._keeper.want(value.ticket, IDLE)
         shelves.keep_only(())
         self._judged, self._gravest, self._faults = -1, None, set()
+        self._forms.clear()
+
+    def _may_be_at_fault(self, step: Step) -> bool:
+        """To ask takes as long as a small step, so one that is like earlier ones is passed over."""
+        assert step.backward is not None
+        self._log.note_spike()
+        healths = frozenset(Counter(g.health for g in step.backward.arrived.values()).items())
+        form = step.backward.event.site, len(step.backward.nodes), healths
+        self._forms[form] += 1
+        is_spike = step.backward.burden or any(s.step == step.index for s in self._trace.spikes)
+        return bool(is_spike) or self._forms[form] <= _ALIKE
 
     def _ask(self, step: Step) -> None:
         shelves, trace = self._shelves, self._trace
-        self._log.note_spike()
         steps = [each for each in trace.steps if each.index >= self._judged]
         self._judged = step.index
         # The open step is not complete, so a check that fails on it must not mark the trace.

@@ -167,7 +167,7 @@ def surges_of(evidence: Evidence) -> list[Surge]:
 def user_of(each: BackwardPass, value: Value) -> Call | None:
     """The first call of the model or of the loss that it goes into."""
     result = each.lineage.get(value)
-    while result is not None and result.node is None and each.lineage[result] is not None:
+    while result and each.lineage[result] and is_data(each, result):
         result = each.lineage[result]
     return result.call if result else None
 

@@ -48,7 +48,10 @@ def _by_data(surge: Surge) -> Fault | None:
             f"{number(burden.others)} and guessing would score {number(burden.guessing)}"
         )
         inputs = (value for call in each.calls for value in call.inputs if value.samples)
-        return _bad_rows(surge, burden, next(inputs, burden.batch), cause)
+        tokens = (
+            value for value in inputs if value.stats and (value.stats.max or 0) > 1
+        )  # no mask
+        return _bad_rows(surge, burden, next(tokens, burden.batch), cause)
     if surge.over_noise < (_STEEP if _is_tiny(surge) else _EXPLAINED):
         return None
     if burden and (outlier := burden.outlier) and _is_unseen(surge, outlier):
@@ -84,7 +87,7 @@ def _bad_rows(surge: Surge, burden: Burden, value: Value, cause: str) -> Fault:
         surge,
         "warning",
         f"{who} {'spikes' if is_one else 'spike'} the loss in step {surge.each.step.index:,}",
-        [f"{_carry(burden)}; {cause}", rose if surge.around else "", _where(surge)],
+        [f"{_carry(burden)}; {cause}", rose if surge.around else "", _enters(surge, value)],
         f"Mend {which} in the data, or drop {'it' if is_one else 'them'}. "
         + _way_to_fetch(surge, burden, value),
         (user, "the batch comes in here"),
@@ -95,10 +98,10 @@ def _bad_rows(surge: Surge, burden: Burden, value: Value, cause: str) -> Fault:
 def _way_to_fetch(surge: Surge, burden: Burden, value: Value) -> str:
     """By name, unless that would lead to a later tensor."""
     name, step = value.name or value.library_name, surge.each.step.index
-    namesakes = (
-        v for v in surge.each.lineage if v is not value and name in (v.name, v.library_name)
+    namesakes = (v for v in surge.each.lineage if v is not value and v.name == name)
+    is_own = (value.name or value.key) and all(
+        depth_of(v.call) > depth_of(value.call) for v in namesakes
     )
-    is_own = name and all(depth_of(v.call) > depth_of(value.call) for v in namesakes)
     if not is_own or (value.shape or ())[:1] != (burden.batch.shape or ())[:1]:
         return f"The explorer opens on the batch: look at {numbered('row', burden.rows)}."
     rows = burden.rows[0] if len(burden.rows) == 1 else list(burden.rows)
@@ -235,13 +238,17 @@ def _who(surge: Surge) -> str:
     return "no sample stands out" if is_known else "the loss could not be split by sample"
 
 
+def _enters(surge: Surge, data: Value) -> str:
+    return f"it starts with the data that goes into {operation(user_of(surge.each, data))}"
+
+
 def _where(surge: Surge) -> str:
     if surge.start is None:
         return "no layer's output is unusually large, so it starts at the loss" * surge.is_compared
     value, factor = surge.start
     size = f"{number(factor)} times as large as in an ordinary step"
     if is_data(surge.each, value):
-        return f"it starts with the data that goes into {operation(user_of(surge.each, value))}"
+        return _enters(surge, value)
     what = "output" if surge.of == "loss" else "gradient"
     return f"it starts at {operation(value.call)}, whose {what} is {size}"
 

@@ -49,7 +49,10 @@ def held_by(graph: StepGraph, box: Box, output: int, side: Side) -> Held:
 
 
 def fetch(report: Report, node: str, step: int | None, side: Side) -> Held:
-    """Of several nodes with one name it takes the last that the outermost code made."""
+    """Of several nodes with one name it takes the last that the outermost code made.
+
+    A library gives a name again to each view and cast, so of its names it takes the first.
+    """
     if not isinstance(node, str):
         raise TypeError(
             f"A node is given by its `id` or its `name` in `run.nodes`, as a string, but this is a "
@@ -68,7 +71,8 @@ def fetch(report: Report, node: str, step: int | None, side: Side) -> Held:
     graph = build(*pair, report.findings)
     for boxes in _drawn_then_others(graph):
         if found := [box for box in boxes if node in (box.id, box.name, *_names_of(box))]:
-            box = min(reversed(found), key=lambda each: depth_of(each.call))
+            own = [box for box in reversed(found) if any(v.name == node for v in box.values)]
+            box = min(own, key=lambda each: depth_of(each.call), default=found[0])
             is_other = node != box.name and node in _names_of(box)
             return held_by(graph, box, _names_of(box).index(node) if is_other else box.output, side)
     known = {box.name for boxes in _drawn_then_others(graph) for box in boxes if box.name}
