@@ -85,12 +85,17 @@ def node_of(value: Value) -> Node | None:
     return value.node
 
 
-def nodes_behind(starts: Iterable[Node | None]) -> list[Node]:
-    """These autograd nodes and all that their gradients flow on to, nearest first."""
+def nodes_behind(
+    starts: Iterable[Node | None], onward: Callable[[Node], Iterable[Node]] | None = None
+) -> list[Node]:
+    """These autograd nodes and all that their gradients flow on to, nearest first.
+
+    `onward` narrows the edges that are followed.
+    """
     queue = list(dict.fromkeys(node for node in starts if node is not None))
     seen = set(queue)
     for node in queue:
-        for following, _ in node.next:
+        for following in onward(node) if onward else [each for each, _ in node.next]:
             if following is not None and following not in seen:
                 seen.add(following)
                 queue.append(following)

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from torch import nn
 
 import gradexplorer as gx
+from gradexplorer.capture.torch_api import internals
 from tests.browser.looking import chosen, figures, go_to, is_in_sight, is_on_screen, node
 
 
@@ -38,7 +39,9 @@ def test_a_healthy_model_opens_whole_and_a_group_is_described_by_its_output(open
 
     node(page, "model.0").click()
     expect(chosen(page)).to_have_text("model.0")
-    expect(page.locator(".gx-facts")).to_have_text("Linear · 4 nodes · 72 weights")
+    expect(page.locator(".gx-facts")).to_have_text(
+        "Linear · 4 nodes · 72 weights" + " · holds 1.02 kB" * internals.SHOWS_SAVED
+    )
     mean = figures(page, "mean").first.inner_text()
     assert float(mean) == pytest.approx(model[0](batch).mean().item(), rel=1e-3)
     expect(page.locator(".gx-details")).to_contain_text("alpha=1")

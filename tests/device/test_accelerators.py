@@ -208,6 +208,7 @@ def test_figures_reach_log_and_a_run_that_is_read_while_it_records(device):
     assert [row["loss"] for row in rows] == pytest.approx(expected, rel=1e-5)
 
 
+@on_accelerators
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_tensors_come_to_the_host_whole(device, dtype):
     weight = torch.randn(40, 30).to(device, dtype).requires_grad_()

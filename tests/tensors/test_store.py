@@ -206,3 +206,16 @@ def test_any_dtype_and_layout(dtype, shape):
         spread = given.expand((2, *shape[::-1]))
     for name, tensor in (("given", given), ("spread", spread)):
         assert run.value(name).dtype == dtype and torch.equal(run.value(name), tensor)
+
+
+def test_a_long_loop_of_slight_tensors_leaves_room_for_its_culprit(limit):
+    limit(200_000)
+    weight = torch.ones(8, requires_grad=True)
+    with gx.capture() as run:
+        state = weight * 1
+        for _ in range(1000):
+            state = state * 0.999
+        shifted = state - 5
+        logged = shifted.log()
+        logged.sum().backward()
+    assert run.value("logged").isnan().all()

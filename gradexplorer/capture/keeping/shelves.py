@@ -12,7 +12,7 @@ from gradexplorer.model.store import Store, charge_for
 IDLE, ORDINARY, NEAR, BATCH, CULPRIT, ASKED = range(6)
 
 _MOST_ASKED = 8  # times the limit, beyond which earlier steps give up what was asked for
-# Parts of the limit: a tensor that never makes way, all such of a step's idle work, and its batch.
+# Parts of the limit: a tensor that makes way last, all such of a step's idle work, and its batch.
 _SLIGHT, _IDLE, _LIGHT = 2048, 16, 64
 
 
@@ -28,7 +28,8 @@ class Shelf:
     is_crowded: bool = False
     is_urgent: bool = False  # it has turned NaN
     is_faulty: bool = False
-    full_for: tuple[int, int] = -1, 0  # the latest rank and size for which there was no room
+    # By rank and urgency, the least size for which there was no room. A search is slow.
+    too_large: dict[tuple[int, bool], int] = field(default_factory=dict)
 
 
 class Shelves:
@@ -68,11 +69,11 @@ class Shelves:
                 return False
         if size <= self.room:
             return True
-        if size <= limits.LIMIT and (rank > current.full_for[0] or size < current.full_for[1]):
+        if size < current.too_large.get((rank, current.is_urgent), limits.LIMIT + 1):
             for _ in self._making_way(size, rank):
                 if size <= self.room:
                     return True
-            current.full_for = rank, size
+            current.too_large[rank, current.is_urgent] = size
         current.is_crowded |= rank > IDLE
         return False
 
@@ -123,6 +124,18 @@ class Shelves:
                 yield from self._emptying(shelf, (IDLE, ORDINARY, NEAR))
             for shelf in (each for each in spare if not each.is_faulty):
                 yield from self._emptying(shelf, (BATCH, CULPRIT))
+            yield from self._clearing_out()
+
+    def _clearing_out(self) -> Iterator[None]:
+        """A long loop can fill the store with slight tensors. The oldest go, many at a time."""
+        current, ranks = self.current, self.current.ranks.items()
+        own = [t for t, rank in ranks if rank <= ORDINARY and self._holders[t] == 1]
+        for ticket in own:
+            current.is_crowded = True
+            self._store.drop(ticket)
+            if _LIGHT * self.room > limits.LIMIT:
+                yield
+        yield
 
     def _thinning(self, rank: int) -> Iterator[None]:
         """The running step's own, the largest first."""

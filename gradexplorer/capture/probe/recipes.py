@@ -5,6 +5,7 @@ It holds no tensor and costs no work, until someone asks how the terms of the lo
 
 from __future__ import annotations
 
+from collections import deque
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -36,7 +37,7 @@ class _Line(NamedTuple):
 class Recipes:
     def __init__(self, parts: Parts) -> None:
         self._spots, self._keeper, self._tensors = parts.spots, parts.keeper, parts.tensors
-        self._lines: list[_Line] = []
+        self._lines = deque[_Line](maxlen=_MOST_CALLS)
 
     def before_call(self, op: Op, operands: list[Tensor], kwargs: Any) -> Tensor | None:
         """The random state, if it draws."""
@@ -60,19 +61,21 @@ class Recipes:
             entry = tensors.entry(item)
             return written.get(id(item)) or (entry.value if entry else _like(item))
 
-        is_wanted = len(self._lines) < _MOST_CALLS and any(value.node for value in outputs)
-        if is_wanted and (spot.is_taped or can_repeat(spot.op, args, kwargs)):
+        is_tracked = any(value.node for value in outputs)
+        if is_tracked and (spot.is_taped or can_repeat(spot.op, args, kwargs)):
             numbers = state.numpy() if isinstance(state, Tensor) else None
             given = mapped(value_of, args), kwargs and mapped(value_of, kwargs)
             self._lines.append(_Line(spot, *given, numbers, outputs))
 
     def backward_ended(self, backward: Backward) -> None:
-        lines, self._lines = self._lines, []
         if 0 < len(backward.terms) <= shares.MAX_TERMS and backward.failure is None:
-            self._keeper.store.splits[backward.event.time] = partial(_split, lines, backward)
+            self._keeper.store.splits[backward.event.time] = partial(
+                _split, [*self._lines], backward
+            )
+        self.forget()
 
     def forget(self) -> None:
-        self._lines = []
+        self._lines.clear()
 
 
 def _like(tensor: Tensor) -> Value:

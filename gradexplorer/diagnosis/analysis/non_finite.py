@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 from gradexplorer.diagnosis.analysis.evidence import MAX_CAUSES, sent_by
-from gradexplorer.model.dataflow import ancestors, inputs_of, path_to_root, time_of
+from gradexplorer.model.dataflow import ancestors, inputs_of, nodes_behind, path_to_root, time_of
 from gradexplorer.model.trace import Backward, Call, Leaf, Node, Stats, Value
 from gradexplorer.operations import has
 from gradexplorer.operations.lineage import has_past
@@ -102,14 +103,7 @@ def gradient_origins(backward: Backward) -> list[Node]:
 
 def spread_from(backward: Backward, origins: Iterable[Node]) -> list[Node]:
     """These nodes and all that their NaN or Inf went on to, nearest first."""
-    queue = list(origins)
-    seen = set(queue)
-    for node in queue:
-        for following in _badly_fed(backward, node):
-            if following not in seen:
-                seen.add(following)
-                queue.append(following)
-    return queue
+    return nodes_behind(origins, partial(_badly_fed, backward))
 
 
 def _badly_fed(backward: Backward, node: Node) -> list[Node]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
-from gradexplorer.model.dataflow import cut_of, node_of
+from gradexplorer.model.dataflow import cut_of, node_of, nodes_behind
 from gradexplorer.model.learning import Pull
 from gradexplorer.model.summaries import pulls_for
 from gradexplorer.model.trace import Backward, Cut, Leaf, Node, Step, Trace, Value, norm_of
@@ -61,13 +62,7 @@ def _of_pass(trace: Trace, backward: Backward) -> list[Term]:
 
 
 def _reached(backward: Backward | None, starts: tuple[Value, ...]) -> set[Leaf]:
-    nodes = list(dict.fromkeys(filter(None, map(node_of, starts))))
-    seen = set(nodes)
-    for node in nodes:
-        for following in _onward(backward, node):
-            if following not in seen:
-                seen.add(following)
-                nodes.append(following)
+    nodes = nodes_behind(map(node_of, starts), partial(_onward, backward))
     leaves = {node.leaf for node in nodes if node.leaf is not None}
     # A reentrant checkpoint reaches its parameters through a pass of its own.
     hidden = (v for node in nodes if node.custom and node.call for v in node.call.inputs)
