@@ -66,7 +66,13 @@ def fetch(report: Report, node: str, step: int | None, side: Side) -> Held:
     pair = next(iter(by_id or chosen), default_step(report) if step is None else None)
     if pair is None:
         kept = ", ".join(str(each.index) for _, each in steps) or "none"
-        wish = f" Record with `start={step}` to keep it." if step is not None else ""
+        counts_alike = all(each.optimizer_step in (None, each.index) for _, each in steps)
+        start = (
+            f"`start={step}`"
+            if counts_alike
+            else "its `optimizer_step` in `run.history` as `start=`"
+        )
+        wish = f" To keep it, record with {start}." if step is not None else ""
         raise LookupError(f"That step was not kept. Those that were: {kept}.{wish}")
     graph = build(*pair, report.findings)
     for boxes in _drawn_then_others(graph):
