@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from gradexplorer.model.trace import Call, Cut, Leaf, Node, Scope, Site, Value
+from gradexplorer.model.trace import Backward, Call, Cut, Leaf, Node, Scope, Site, Value
 
 
 def time_of(value: Value) -> int:
@@ -13,6 +13,11 @@ def time_of(value: Value) -> int:
 
 def made_at(value: Value) -> Site | None:
     return value.call.site if value.call is not None else None
+
+
+def lines_of_loss(backward: Backward) -> tuple[Site | None, ...]:
+    """What the passes of one loss have in common: where it is made, and where backward runs."""
+    return backward.event.site, *map(made_at, backward.roots)
 
 
 def cut_of(value: Value) -> Cut | None:

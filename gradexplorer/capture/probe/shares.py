@@ -95,7 +95,7 @@ def _pull(own: Tensor | None, others: Tensor | None, scale: float) -> Pull:
 
 
 def _total(pull: Pull) -> float:
-    return math.sqrt(max(pull.norm**2 + 2 * pull.dot + pull.rest**2, 0.0))
+    return math.sqrt(max(pull.norm * pull.norm + 2 * pull.dot + pull.rest * pull.rest, 0.0))
 
 
 def _numbers(gradient: Tensor | None) -> Tensor:

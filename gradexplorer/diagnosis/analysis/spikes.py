@@ -10,8 +10,8 @@ from functools import cached_property
 from statistics import median
 from typing import Literal
 
-from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence
-from gradexplorer.model.dataflow import is_in_model, made_at
+from gradexplorer.diagnosis.analysis.evidence import BackwardPass, Evidence, size_of
+from gradexplorer.model.dataflow import is_in_model, lines_of_loss
 from gradexplorer.model.trace import (
     LEARNING_RATE,
     Call,
@@ -23,6 +23,7 @@ from gradexplorer.model.trace import (
     Value,
     scalar_of,
 )
+from gradexplorer.operations.hazard import peak
 from gradexplorer.operations.summands import gradient_of
 
 _NEIGHBOURS, _FEWEST = 32, 3  # periods on each side, and in all
@@ -77,14 +78,15 @@ class Surge:
     def lasts(self) -> bool:
         """Whether the run ends nearer to it than to what was usual."""
         later = [self._figure(p) for p in self._periods if p.first > self.each.step.index]
-        return bool(later) and later[-1] ** 2 > abs(self.usual) * self.height
+        return bool(later) and later[-1] * later[-1] > abs(self.usual) * self.height
 
     @cached_property
     def _ordinary(self) -> list[BackwardPass]:
         """Other kept passes of the same loss, the nearest earlier one first."""
         own, spiked = self.each, {spike.step for spike in self.evidence.trace.spikes}
         passes = (BackwardPass(s, b) for s in self.evidence.trace.steps for b in s.passes)
-        alike = [p for p in passes if p.step is not own.step and _loss(p) == _loss(own)]
+        lines = lines_of_loss(own.backward)
+        alike = [p for p in passes if p.step is not own.step and lines_of_loss(p.backward) == lines]
         calm = (p for p in alike if p.step.index not in spiked and not p.backward.burden)
         return sorted(calm, key=lambda p: (p.time > own.time, abs(p.time - own.time)))
 
@@ -178,10 +180,6 @@ def is_data(each: BackwardPass, value: Value) -> bool:
     return is_given and not (value.call and is_in_model(value.call)) and user is not None
 
 
-def _loss(each: BackwardPass) -> object:
-    return each.backward.event.site, *map(made_at, each.backward.roots)
-
-
 def _by_role(each: BackwardPass) -> dict[Hashable, Value]:
     """In running order, by what is the same in every step: a call's line, and a place in it."""
     found, turns = dict[Value, Hashable](), Counter[Hashable]()
@@ -197,9 +195,9 @@ def _by_role(each: BackwardPass) -> dict[Hashable, Value]:
 def _extreme(stats: Stats | None) -> float:
     if stats is None or not stats.measured:
         return 0.0
-    return stats.norm if stats.min is None or stats.max is None else max(-stats.min, stats.max)
+    return stats.norm if stats.min is None or stats.max is None else abs(peak(stats))
 
 
 def _update_size(step: Step) -> float:
     updates = ((leaf, state.update) for leaf, state in step.leaves.items())
-    return math.hypot(*(u.size * math.sqrt(math.prod(x.shape or ())) for x, u in updates if u))
+    return math.hypot(*(u.size * math.sqrt(size_of(x.shape)) for x, u in updates if u))

@@ -61,7 +61,8 @@ def _by_data(surge: Surge) -> Fault | None:
     value, factor = surge.start or (None, 0.0)
     if burden or value is None or not is_data(each, value) or not _is_beyond_noise(surge):
         return None
-    if factor < _CORRUPT * max(surge.extremes_of(value)) / surge.extremes_of(value)[0]:
+    extremes = surge.extremes_of(value)
+    if factor < _CORRUPT * max(extremes) / extremes[0]:
         return None
     user = user_of(each, value)
     name = name_in(user, value, "the data")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from gradexplorer.model.dataflow import made_at
+from gradexplorer.model.dataflow import lines_of_loss
 from gradexplorer.model.learning import Pull
 from gradexplorer.model.trace import Leaf, Step, total_of
 from gradexplorer.views.graph.boxes import Box, Link, StepGraph
@@ -54,7 +54,7 @@ def other_losses(graph: StepGraph) -> list[str]:
     """The keys of the nearest kept step of each."""
 
     def loss_of(step: Step) -> object:
-        return step.backward and (step.backward.event.site, *map(made_at, step.backward.roots))
+        return step.backward and lines_of_loss(step.backward)
 
     index = graph.step.index
     steps = sorted(graph.trace.steps, key=lambda step: -abs(step.index - index))

@@ -28,6 +28,7 @@ from gradexplorer.views.page.schema import (
     FlowData,
     GroupData,
     Match,
+    MemoryData,
     OpenedData,
     PictureData,
     ReachData,
@@ -79,6 +80,10 @@ class StepView:
     def _flow(self) -> FlowData:
         return flow_data(self.folding, self._sizes)
 
+    @cached_property
+    def _memory(self) -> MemoryData | None:
+        return memory_data(self._sizes)
+
     def find(self, box_id: str) -> Box | None:
         return self._drawn.get(box_id) or self._left_out.get(box_id)
 
@@ -99,7 +104,7 @@ class StepView:
             ],
             "matches": self._matches,
             "flow": self._flow,
-            "memory": memory_data(self._sizes),
+            "memory": self._memory,
             "picture": self.picture(self.folding.initial),
             "unfolded": None if unfolded is None or unfolded <= initial else self.picture(unfolded),
             "replay": self._replay(),
@@ -151,8 +156,7 @@ class StepView:
 
     def further_details(self) -> DetailsData:
         """Of the boxes that the search and the flow view lead to, and `data` leaves out."""
-        memory = memory_data(self._sizes)
-        lines = memory["lines"] if memory else []
+        lines = self._memory["lines"] if self._memory else []
         targets = () if self._whole else (*self._matches, *self._flow["layers"], *lines)
         boxes = dict.fromkeys(self._drawn.get(target["box"]) for target in targets)
         return self.details([box for box in boxes if box and not box.leaf])
