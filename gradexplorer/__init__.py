@@ -7,6 +7,7 @@ from gradexplorer.compared import Comparison
 from gradexplorer.model.finding import Finding
 from gradexplorer.run import Run
 
+__version__ = "0.2.0"
 __all__ = ["Comparison", "Finding", "Run", "capture", "compare", "explore", "load", "start"]
 
 
