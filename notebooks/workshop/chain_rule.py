@@ -79,13 +79,22 @@ def layer_backward(incoming, x, weight):
     return to_x, to_weight, to_bias
 
 
-@checks(layer_backward)
+TRANSPOSE = (
+    "Transpose one factor with `.T`, so that each gradient gets the shape of its input: "
+    "4 × 3 for `x`, and 3 × 2 for `weight`."
+)
+
+
+@checks(layer_backward, {"product": TRANSPOSE})
 def _layer_backward(answer):
     x, weight, bias = (torch.randn(*shape, requires_grad=True) for shape in [(4, 3), (3, 2), (2,)])
     incoming = torch.randn(4, 2)
     expected = torch.autograd.grad(x @ weight + bias, (x, weight, bias), incoming)
     actual = by_hand(answer, incoming, x.detach(), weight.detach())
-    expect(len(actual) == 3, "Return three gradients: to x, to weight and to bias.")
+    expect(
+        isinstance(actual, tuple | list) and len(actual) == 3,
+        "Return three gradients: to x, to weight and to bias.",
+    )
     hints = {
         "to_x": "Which product of `incoming` and `weight` has the shape of `x`, 4 × 3?",
         "to_weight": "Which product of `x` and `incoming` has the shape of `weight`, 3 × 2?",

@@ -19,7 +19,10 @@ def rotate(point, angle):
     return matrix @ point
 
 
-@checks(rotate)
+ROWS = "Stack each row first, as in `torch.stack([cos, -sin])`, and then a list of the two rows."
+
+
+@checks(rotate, {"joining": ROWS, "joined numbers": ROWS})
 def _rotate(answer):
     angle = torch.tensor(0.7, requires_grad=True)
     point, incoming = torch.tensor([2.0, 1.0], requires_grad=True), torch.tensor([0.3, -1.1])

@@ -3,12 +3,14 @@
 import html
 import inspect
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from IPython.display import Markdown
 
 from .judging import NotYet
+from .mishaps import explain, wrong_form
 
 EXERCISES = {}
 
@@ -29,11 +31,21 @@ class Verdict:
         return f'<div style="{style}">{text}</div>'
 
 
-def checks(model_answer):
-    """Register the decorated function as the check of the exercise that `model_answer` solves."""
+@dataclass(frozen=True)
+class Exercise:
+    model_answer: Callable
+    verify: Callable
+    advice: dict
+
+
+def checks(model_answer, advice=None):
+    """Register the decorated function as the check of the exercise that `model_answer` solves.
+
+    `advice` adds to the hint for an error, by the name of its cause in `mishaps.CAUSES`.
+    """
 
     def register(verify):
-        EXERCISES[model_answer.__name__] = model_answer, verify
+        EXERCISES[model_answer.__name__] = Exercise(model_answer, verify, advice or {})
         return verify
 
     return register
@@ -51,19 +63,36 @@ def _exercise(answer):
 
 def check(answer):
     """Try the student's function. A wrong answer gives a hint and does not stop the notebook."""
-    _, verify = _exercise(answer)
+    exercise = _exercise(answer)
+    results, error = _attempt(exercise, answer)
+    if error is None:
+        return Verdict(True)
+    wanted, _ = _attempt(exercise, exercise.model_answer)
+    mine, right = [(None, None), *zip(results, wanted, strict=False)][-1]
+    if not isinstance(error, NotYet):
+        return Verdict(False, explain(error, answer, exercise.advice, wrong_form(mine, right)))
+    # A check that faults the values of a tensor would mislead if it is the shape that is wrong.
+    is_array = torch.is_tensor(mine) and torch.is_tensor(right) and right.ndim
+    return Verdict(False, (is_array and wrong_form(mine, right)) or str(error))
+
+
+def _attempt(exercise, answer):
+    """What `answer` returned each time that the check called it, and what ended the check."""
+    results = []
+
+    def watched(*arguments):
+        results.append(answer(*arguments))
+        return results[-1]
+
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         try:
-            verify(answer)
-        except NotYet as hint:
-            return Verdict(False, str(hint))
+            exercise.verify(answer if inspect.isclass(answer) else watched)
         except Exception as error:
-            return Verdict(False, f"Trying it raised {type(error).__name__}: {error}")
-    return Verdict(True)
+            return results, error
+    return results, None
 
 
 def solution(answer):
     """Show one way to solve the exercise."""
-    model_answer, _ = _exercise(answer)
-    return Markdown(f"```python\n{inspect.getsource(model_answer)}```")
+    return Markdown(f"```python\n{inspect.getsource(_exercise(answer).model_answer)}```")

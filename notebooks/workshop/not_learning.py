@@ -142,4 +142,5 @@ def _fit(answer):
         reference = copy.deepcopy(model := nn.Linear(4, 1))
         answer(model, batches, epochs)
         fit(reference, batches, epochs)
-        expect_close(flat_weights(model), flat_weights(reference), hint)
+        told = f"The check trains on {len(batches)} batches an epoch, so assume no other number."
+        expect_close(flat_weights(model), flat_weights(reference), f"{hint} {told}")

@@ -69,12 +69,20 @@ def _cure_for(network, ratio):
     def holds(*kinds):
         return any(isinstance(module, kinds) for module in network.modules())
 
+    if holds(nn.LayerNorm) and holds(nn.Sigmoid):
+        return (
+            "`nn.LayerNorm` leaves in the offset that the sigmoids give to every sample. "
+            "Use `nn.BatchNorm1d(32)`, which centres each unit, or another activation."
+        )
     if holds(nn.BatchNorm1d, nn.LayerNorm):
         return "Normalising undoes the weights' scale, so try another activation."
     if not ratio < 1:
         return "Start with smaller weights: `nn.init` has a scale for each activation."
     if holds(nn.Sigmoid):
-        return "Each sigmoid takes three quarters or more. Replace it, or normalise its input."
+        return (
+            "Each sigmoid takes three quarters or more. "
+            "Replace it, or put `nn.BatchNorm1d(32)` before it."
+        )
     return "Start with larger weights: `nn.init` has a scale for each activation."
 
 

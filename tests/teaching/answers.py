@@ -4,6 +4,7 @@ An answer is the model solution with some of its text replaced, or an expression
 """
 
 import inspect
+import linecache
 
 import torch
 import torch.nn.functional as F
@@ -16,7 +17,7 @@ RIGHT = None
 
 def written(exercise, answer):
     """The function or class that an entry of `ANSWERS` stands for."""
-    solution, _ = EXERCISES[exercise]
+    solution = EXERCISES[exercise].model_answer
     if isinstance(answer, str):
         source = f"def {exercise}{inspect.signature(solution)}: return {answer}"
     else:
@@ -25,7 +26,9 @@ def written(exercise, answer):
             assert old in source
             source = source.replace(old, new)
     names = vars(inspect.getmodule(solution)) | {"torch": torch, "F": F, "nn": nn, "stack": stack}
-    exec(source, names)
+    file = f"<cell {hash(source)}>"  # known to linecache, as a notebook's cells are
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), names)
     return names[exercise]
 
 
@@ -77,6 +80,13 @@ ANSWERS = {
         ({"sum(0)": "mean(0)"}, "0.25 times"),
         ({"sum(0)": "sum(1)"}, "sum over the rows"),
         ({"incoming @ weight.T": "incoming"}, "`incoming` and `weight`"),
+        ({"weight.T": "weight"}, "`incoming` has shape (4, 2) and `weight` has shape (3, 2)"),
+        ({"weight.T": "weight"}, "Transpose one factor"),
+        ({"x.T": "x"}, "The line `to_weight = x @ incoming` fails"),
+        ({"@ weight.T": "* weight"}, "equal or 1"),
+        ({"sum(0)": "sum(2)"}, "does not have"),
+        ({"x.T @": "x.t @"}, "needs `()`"),
+        ("incoming.sum()", "three gradients"),
     ],
     "small_weights": [
         ("nn.Parameter(torch.randn(n) / 100)", RIGHT),
@@ -95,6 +105,9 @@ ANSWERS = {
         ({STEP: f"{CLEAR}; {STEP}"}, "did not move"),
         ({CLIP: "", STEP: f"{STEP}; {CLIP}"}, "not clipped"),
         ({"1.0": "2.0"}, "only their order"),
+        ({BACKWARD: f"{BACKWARD}; {BACKWARD}"}, "frees its graph"),
+        ({"x), y)": "x), y, reduction='none')"}, "starts from one number"),
+        ({"model(x)": "model(x).detach()"}, "nothing to differentiate"),
     ],
     "accumulate": [
         ({" / len(batches)": "", BACKWARD: "(loss / len(batches)).backward()"}, RIGHT),
@@ -113,6 +126,14 @@ ANSWERS = {
         ({"matrix @": "matrix.detach().requires_grad_() @"}, "`torch.stack` joins"),
         ({"-sin": "-sin.detach()"}, "all four"),
         ({"matrix @ point": "point @ matrix"}, "rotated point"),
+        ({MATRIX: "torch.stack([[cos, -sin], [sin, cos]])"}, "Stack each row first"),
+        ({MATRIX: "torch.stack([cos, -sin], [sin, cos])"}, "Stack each row first"),
+        ({"([torch": "(torch", "])])": "]))"}, "a list of the two rows"),
+        ({"stack": "cat"}, "`torch.stack` joins single numbers"),
+        ({"stack([sin, cos])": "stack([sin])"}, "the same shape"),
+        ({MATRIX: "torch.stack([cos, -sin, sin, cos])"}, "`matrix` has shape (4,)"),
+        ({MATRIX: "torch.stack([cos, sin]).view(2, 2)"}, "as many elements"),
+        ({"@ point": "@ point[:, None]"}, "shape (2, 1), and must return a tensor of shape (2,)"),
     ],
     "td_loss": [
         ("F.mse_loss(value, (reward + 0.9 * next_value).detach())", RIGHT),
@@ -158,6 +179,8 @@ ANSWERS = {
         ({"/ safe": "/ x"}, "harmless divisor"),
         ("x.sin() / (x + 1e-8)", "value at 0 is 0"),
         ({"1.0, safe.sin": "1 + x, safe.sin"}, "slope at 0 is 1"),
+        ("1.0 if x == 0 else x.sin() / x", "use `torch.where`"),
+        ("torch.sinc(x).sum()", "must return a tensor of shape (3,)"),
     ],
     "to_unit_range": [
         ("(raw.tanh() + 1) / 2", RIGHT),
@@ -165,6 +188,7 @@ ANSWERS = {
         ("1 / (1 + torch.exp(-5 * raw))", RIGHT),
         ("raw.relu().tanh()", "never flat"),
         ("(raw / 20 + 0.5).clamp(0, 1)", "never flat"),
+        ("raw.sigmoid().mul_(0.5)", "changed in place"),
         ("(raw + 4) / 8", "not between 0 and 1"),
         ("raw.tanh()", "not between 0 and 1"),
     ],
@@ -177,6 +201,10 @@ ANSWERS = {
         (f"stack({BATCH_NORM}, init=nn.init.orthogonal_)", "Keep an activation"),
         ("stack(nn.Sigmoid, init=nn.init.xavier_uniform_)", "Each sigmoid"),
         ("stack(nn.Sigmoid, init=nn.init.kaiming_normal_)", "Each sigmoid"),
+        ("stack(nn.Sigmoid)", "`nn.BatchNorm1d(32)` before it"),
+        ("stack(lambda: nn.LayerNorm(32), nn.Sigmoid)", "Use `nn.BatchNorm1d(32)`"),
+        ({"Linear(32, 32)": "Linear(32, 16)"}, "using its result fails. A matrix product"),
+        ({"nn.Sequential(*layers)": "layers"}, "must return a module"),
         ("stack(nn.ReLU)", "larger weights"),
         ("stack(nn.ReLU, init=nn.init.normal_)", "smaller weights"),
     ],
@@ -188,6 +216,8 @@ ANSWERS = {
         ({SWISH: "incoming * gate + x * gate * (1 - gate)"}, "by `incoming`"),
         ({"+ x * gate": "+ gate"}, "by `x`"),
         ({"return incoming": "incoming"}, "returns nothing"),
+        ({SWISH: f"({SWISH}).sum()"}, "that input's shape"),
+        ({"(x,) =": "x ="}, "The line `gate = x.sigmoid()` fails. AttributeError"),
     ],
     "gradients_of": [
         ({BACKWARD: "return torch.autograd.grad(loss, list(model.parameters()))"}, RIGHT),
@@ -268,5 +298,6 @@ ANSWERS = {
         ({"scheduler.step()": "optimizer.param_groups[0]['lr'] /= 10"}, RIGHT),
         ({"scheduler.step": "    scheduler.step"}, "all through the first epoch"),
         ({"scheduler.step()": ""}, "fall to a tenth"),
+        ({"step_size=1": "step_size=20", "scheduler.step": "    scheduler.step"}, "4 batches"),
     ],
 }

@@ -50,7 +50,7 @@ def definition(cell):
 def solved(cell):
     """The exercise with the text that `workshop.solution` shows, and its check."""
     node, lines = definition(cell), cell.source.splitlines()
-    fenced = workshop.solution(EXERCISES[node.name][0]).data.splitlines()
+    fenced = workshop.solution(EXERCISES[node.name].model_answer).data.splitlines()
     lines[node.lineno - 1 : node.end_lineno] = fenced[1:-1]
     metadata = {"tags": ["finds-nothing"] if claims(cell) else []}
     cells = [new_code_cell("\n".join(lines), metadata=metadata)]
