@@ -1,5 +1,6 @@
 """Writes docs/kinds from the rules: `python -m tests.diagnosis.reference`."""
 
+import difflib
 import textwrap
 from pathlib import Path
 
@@ -15,6 +16,16 @@ def example(rule, fixed):
     kept = [line[2:] for line in lines if not line.startswith("-" if fixed else "+")]
     source = "\n".join(kept) + "\n"
     return source.replace("  # at fault", "") if fixed else source
+
+
+def fix(rule):
+    """The lines that change. A line that is only added or removed gets its neighbours."""
+    broken = example(rule, fixed=False).replace("  # at fault", "").splitlines()
+    fixed = example(rule, fixed=True).splitlines()
+    changes = {tag for tag, *_ in difflib.SequenceMatcher(None, broken, fixed).get_opcodes()}
+    context = 1 if changes & {"insert", "delete"} else 0
+    _, _, _, *lines = difflib.unified_diff(broken, fixed, n=context, lineterm="")
+    return "".join(" ...\n" if line.startswith("@@") else f"{line.rstrip()}\n" for line in lines)
 
 
 def run_example(rule, fixed, folder):
@@ -45,10 +56,12 @@ def page(rule):
 ```python
 {example(rule, fixed=False)}```
 
-## Fixed
+[Explore this run](../gallery.md)
 
-```python
-{example(rule, fixed=True)}```
+## The fix
+
+```diff
+{fix(rule)}```
 
 ## What it cannot see
 
