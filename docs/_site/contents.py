@@ -29,14 +29,21 @@ SECTIONS = {
     "Start": ["Overview <self>", GUIDE, GALLERY],
     "Questions": QUESTIONS,
     "Reference": REFERENCE,
-    "Teaching": ["docs/replay", "docs/workshop", *LESSONS],
-    "Kinds of finding": [f"{kind} <docs/kinds/{kind}>" for kind in KINDS],
+    "Teaching": ["docs/replay", "docs/workshop"],
     "Project": ["docs/platforms", "docs/development", "CHANGELOG"],
+}
+# These long lists stay folded under their page.
+CHILDREN = {
+    "docs/diagnosis": [f"{kind} </docs/kinds/{kind}>" for kind in KINDS],
+    "docs/workshop": [f"/{lesson}" for lesson in LESSONS],
 }
 
 
-def toctrees() -> str:
-    return "".join(
-        "\n".join(["\n```{toctree}", ":hidden:", f":caption: {caption}\n", *pages, "```\n"])
-        for caption, pages in SECTIONS.items()
-    )
+def toctrees_of(page: str) -> str:
+    if page == "index":
+        return "".join(_toctree(f":caption: {name}", "", *each) for name, each in SECTIONS.items())
+    return _toctree("", *CHILDREN[page]) if page in CHILDREN else ""
+
+
+def _toctree(*lines: str) -> str:
+    return "\n".join(["\n```{toctree}", ":hidden:", *lines, "```\n"])

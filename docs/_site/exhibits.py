@@ -37,9 +37,13 @@ class Exhibit:
 
 
 @cache
+def guide() -> Exhibit:
+    return Exhibit(contents.GUIDE, _title(_read(f"{contents.GUIDE}.md")))
+
+
+@cache
 def questions() -> list[Exhibit]:
-    pages = [contents.GUIDE, *contents.QUESTIONS]
-    return [Exhibit(page, _title(_read(f"{page}.md"))) for page in pages]
+    return [Exhibit(page, _title(_read(f"{page}.md"))) for page in contents.QUESTIONS]
 
 
 @cache
@@ -58,7 +62,7 @@ def lessons() -> list[Exhibit]:
 
 
 def by_section() -> dict[str, list[Exhibit]]:
-    return {"Questions": questions(), "Kinds of finding": kinds(), "Lessons": lessons()}
+    return {"Questions": questions(), "Kinds of finding": kinds(), "Lessons": [guide(), *lessons()]}
 
 
 def by_page() -> dict[str, Exhibit]:

@@ -32,7 +32,7 @@ def record_scripts() -> None:
     deadline.LEAST = 30.0  # so that no finding depends on how busy the machine is
     # Reports name files from the working folder.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for exhibit in exhibits.questions():
+        for exhibit in (exhibits.guide(), *exhibits.questions()):
             _save(_run_of_page(exhibit), exhibit)
         for rule, exhibit in zip(RULES.values(), exhibits.kinds(), strict=True):
             _save(_run_of_rule(rule, exhibit), exhibit)

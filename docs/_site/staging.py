@@ -18,7 +18,7 @@ def stage(source: Path) -> None:
     for page, text in _pages().items():
         path = source / f"{page}.md"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_for_site(page, text), "utf-8")
+        path.write_text(_for_site(page, text) + contents.toctrees_of(page), "utf-8")
     for page in contents.LESSONS:
         shutil.copy(REPOSITORY / f"{page}.ipynb", source / "notebooks")
 
@@ -29,7 +29,7 @@ def _pages() -> dict[str, str]:
         path.relative_to(REPOSITORY).with_suffix("").as_posix(): path.read_text("utf-8")
         for path in paths
     }
-    pages["index"] = (REPOSITORY / "README.md").read_text("utf-8") + contents.toctrees()
+    pages["index"] = (REPOSITORY / "README.md").read_text("utf-8")
     # What follows the mark is for those who read the repository.
     introduction, _ = pages[contents.GALLERY].split(_EXHIBITS)
     pages[contents.GALLERY] = introduction + cards.gallery()
