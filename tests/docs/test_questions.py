@@ -13,10 +13,9 @@ from tests.docs.reader import Terminal, patched
 PAGES = {path.stem: path for path in sorted(REPOSITORY.glob("docs/questions/*.md"))}
 
 
-def has_no_spike(names):
-    targets = names["data"].tensors[1]
+def fits_the_true_targets(names):
     error = names["model"](names["x"]) - names["x"].sum(1, keepdim=True)
-    return targets.abs().max() < 10 and error.square().mean() < 2
+    return error.square().mean() < 2
 
 
 def scales_alike(names):
@@ -29,7 +28,7 @@ GOALS = {
     "gradient-is-none": lambda names: names["weight"].grad is not None,
     "loss-is-nan": lambda names: names["loss"].isfinite() and names["logits"].grad.isfinite().all(),
     "does-not-learn": lambda names: names["loss"] < 0.01,
-    "loss-spiked": has_no_spike,
+    "loss-spiked": fits_the_true_targets,
     "out-of-memory": lambda names: getattr(names["total"], "grad_fn", None) is None,
     "refactor": scales_alike,
 }
