@@ -3,6 +3,7 @@ import torch
 
 from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import outcome, record
+from tests.diagnosis.rings import assert_rings_what_it_names
 from tests.diagnosis.scoring import CASES, LEARNING, goal, is_located, load, stray_alarms
 
 PROGRAMS = sorted(path for path in CASES.rglob("*.py") if path.parent != LEARNING)
@@ -93,6 +94,7 @@ def test_fault_is_located(path):
     assert goal(case, result) == goal(case, outcome(case.main, False)) is not True
     assert is_located(run, case, path), str(run)
     assert not stray_alarms(run, case, path), str(run)
+    assert_rings_what_it_names(run)
 
 
 @pytest.mark.parametrize("path", [p for p in FAULTS if p.stem in BLIND_SPOTS], ids=lambda p: p.stem)

@@ -9,6 +9,7 @@ from gradexplorer.model.finding import KINDS
 from tests.diagnosis import idioms
 from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import alarms, marked_lines, programs_in, record
+from tests.diagnosis.rings import assert_rings_what_it_names
 
 MISTAKES = [
     pytest.param(kind, program, options, id=f"{kind}:{program.__name__}-{name}")
@@ -31,6 +32,7 @@ def test_mistake_is_the_first_finding(kind, program, options):
     assert first.kind == kind, str(run)
     assert first.location.filename == program.__code__.co_filename, str(run)
     assert first.location.lineno in marked_lines(program), str(run)
+    assert_rings_what_it_names(run)
 
 
 @pytest.mark.parametrize(("kind", "program", "options"), MISTAKES)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import record
+from tests.diagnosis.rings import assert_rings_what_it_names
 from tests.diagnosis.scoring import LEARNING, goal, is_located, load, stray_alarms
 
 every_case = pytest.mark.parametrize("path", sorted(LEARNING.glob("*.py")), ids=lambda p: p.stem)
@@ -16,6 +17,7 @@ def test_fault_is_located(path):
     assert goal(case, result) is False
     assert is_located(run, case, path), str(run)
     assert not stray_alarms(run, case, path), str(run)
+    assert_rings_what_it_names(run)
 
 
 @every_case

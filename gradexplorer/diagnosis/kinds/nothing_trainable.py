@@ -116,7 +116,7 @@ def _frozen(each: BackwardPass, leaves: Collection[Leaf], effect: str) -> Fault:
         at = switch, "frozen here"
     elif latest.site is not None:
         at = latest.site, "made without `requires_grad`"
-    focus = next((value for value in each.lineage if value.leaf is latest), None)
+    focus = next((value for value in each.lineage if value.leaf is by_it[0]), None)
     path = path_to_root(focus, each.lineage) if focus else ()
     return Fault(
         "error",

@@ -45,6 +45,7 @@ def overshooting(training: Training) -> Fault | None:
             STANDARDISE,
             (raw.site, "the data enters here"),
             is_cause=True,
+            named=worst,
         )
         return advised(fault, progress)
     gentler = worst.first.size / worst.first.weight if worst.first.learning_rate == rate else 0
@@ -56,6 +57,7 @@ def overshooting(training: Training) -> Fault | None:
         + ("." if rate else " of what it is."),
         training.rate_set(rate),
         is_cause=True,
+        named=worst,
     )
     fault.mends = other_rate(training.optimizer, rate, (rate or 1) * factor)
     return advised(fault, progress)

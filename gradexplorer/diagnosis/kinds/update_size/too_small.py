@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from gradexplorer.diagnosis.analysis.evidence import size_of
-from gradexplorer.diagnosis.kinds.update_size.training import Training, rate_in_words
+from gradexplorer.diagnosis.kinds.update_size.training import Training, Weight, rate_in_words
 from gradexplorer.diagnosis.mends.training import advised, other_rate
 from gradexplorer.diagnosis.rule import Fault, Mark
 from gradexplorer.diagnosis.words import names_of, number
@@ -114,8 +114,9 @@ def negligible(training: Training) -> Fault | None:
             "make it reach 1. If it warms up, call its `step()` after every update.",
             _or_applied(training, training.optimizer.scheduler_at, "the scheduler is made here"),
             is_cause=False,
+            named=most,
         )
-    if swallowed := _swallowed(training, why):
+    if swallowed := _swallowed(training, most, why):
         return swallowed
     factor = _BRISK / (most.ratio or 1e-12)
     # At an ordinary rate, such updates mean that the gradients have vanished, or converged.
@@ -130,6 +131,7 @@ def negligible(training: Training) -> Fault | None:
         else f"Raise the learning rate about {float(f'{factor:.0e}'):,.0f} times.",
         training.rate_set(rate),
         is_cause=False,
+        named=most,
     )
     fault.mends = other_rate(training.optimizer, rate, min((rate or 1) * factor, 0.1))
     return advised(fault, progress)
@@ -139,7 +141,7 @@ def _or_applied(training: Training, site: Site | None, label: str) -> Mark:
     return (site, label) if site is not None else training.applied
 
 
-def _swallowed(training: Training, why: str) -> Fault | None:
+def _swallowed(training: Training, most: Weight, why: str) -> Fault | None:
     backward, eps = training.each.backward, training.typical.last.group.eps
     gradients = [backward.arrived[w.leaf] for w in training.weights if w.leaf in backward.arrived]
     norm = math.hypot(*(gradient.norm for gradient in gradients))
@@ -154,6 +156,7 @@ def _swallowed(training: Training, why: str) -> Fault | None:
                 f"Raise the limit to about {norm:.0e}, so that it only catches spikes.",
                 (event, "clipped here"),
                 is_cause=False,
+                named=most,
             )
     has_vanished = (eps or 0) <= _USUAL_EPS and abs(
         training.progress.objective.total.first
@@ -165,5 +168,6 @@ def _swallowed(training: Training, why: str) -> Fault | None:
             f"Lower `eps` to {min(size / 1000, 1e-8):.0e}, or scale the loss up.",
             training.made,
             is_cause=False,
+            named=most,
         )
     return None

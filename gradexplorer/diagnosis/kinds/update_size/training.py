@@ -61,10 +61,21 @@ class Training:
     def applied(self) -> Mark:
         return self.stepped, "the update is applied here"
 
-    def fault(self, headline: str, why: str, cure: str, at: Mark, is_cause: bool) -> Fault:
-        """Updates that do too little may be another fault's effect. Harmful ones are causes."""
+    def fault(
+        self,
+        headline: str,
+        why: str,
+        cure: str,
+        at: Mark,
+        is_cause: bool,
+        named: Weight | None = None,
+    ) -> Fault:
+        """Updates that do too little may be another fault's effect. Harmful ones are causes.
+
+        The picture rings the weight that `why` names, or else a typical one.
+        """
         leaves, each = self.optimizer.leaves, self.each
-        values = [each.value_of(weight.leaf) for weight in (self.typical, *self.weights)]
+        values = [each.value_of(weight.leaf) for weight in (named or self.typical, *self.weights)]
         return Fault(
             "warning",
             headline,
