@@ -52,7 +52,9 @@ def measure(client, name):
     def run(source):
         printed = []
         reply = client.execute_interactive(
-            source, output_hook=lambda message: printed.append(message["content"].get("text", ""))
+            source,
+            output_hook=lambda message: printed.append(message["content"].get("text", "")),
+            timeout=600,
         )
         assert reply["content"]["status"] == "ok", reply["content"].get("evalue")
         return "".join(printed)
@@ -70,6 +72,6 @@ def measure(client, name):
 
 if __name__ == "__main__":
     with run_kernel(cwd=Path(__file__).parent) as client:
-        client.execute_interactive(SETUP)
+        client.execute_interactive(SETUP, timeout=600)
         for name in sys.argv[1:] or WORKLOADS:
             measure(client, name)

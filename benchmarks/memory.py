@@ -68,7 +68,7 @@ def long_loop(steps):
 def in_fresh_process(job, *arguments):
     environment = {**os.environ, "MALLOC_MMAP_THRESHOLD_": "65536"}
     command = [sys.executable, __file__, job.__name__, *arguments]
-    return float(subprocess.check_output(command, env=environment))
+    return float(subprocess.check_output(command, env=environment, timeout=1800))
 
 
 def main():

@@ -84,7 +84,7 @@ def report(name):
             flush=True,
         )
     if importlib.util.find_spec("torchlens"):
-        subprocess.run([sys.executable, __file__, "--torchlens", name], check=True)
+        subprocess.run([sys.executable, __file__, "--torchlens", name], check=True, timeout=1800)
 
 
 def report_torchlens(name):

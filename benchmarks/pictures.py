@@ -95,7 +95,7 @@ def main():
     runs = {name: [] for name in WORKLOADS}
     for _ in range(REPEATS):
         for name in WORKLOADS:
-            output = subprocess.check_output([sys.executable, __file__, name])
+            output = subprocess.check_output([sys.executable, __file__, name], timeout=1800)
             runs[name].append(json.loads(output.splitlines()[-1]))
     columns = list(next(iter(runs.values()))[0])
     print("| |", " | ".join(columns), "|")

@@ -31,7 +31,8 @@ def ratios(program, *blocks):
     for run in runs:
         run.start()
     for run in runs:
-        run.join()
+        run.join(1800)
+        run.kill()  # if it is still running, its time stays NaN
     return [each.value / seconds[0].value for each in seconds[1:]]
 
 

@@ -40,8 +40,13 @@ def _record() -> None:
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         jobs = [pool.submit(recording.record_scripts)]
         jobs += [pool.submit(lessons.record_lesson, lesson) for lesson in exhibits.lessons()]
-        for job in jobs:
-            job.result()
+        try:
+            for job in jobs:
+                job.result(timeout=1200)
+        except TimeoutError:
+            for worker in multiprocessing.active_children():
+                worker.kill()  # or leaving the pool would wait for it
+            raise
 
 
 if __name__ == "__main__":

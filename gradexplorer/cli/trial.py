@@ -74,7 +74,8 @@ def run(plan: Plan) -> Result | None:
             _wait_for(child, plan)
         finally:
             child.kill()
-            child.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):  # it may be stuck in a driver
+                child.wait(_GRACE)
             remove_empty_folders(root)
         with contextlib.suppress(FileNotFoundError):
             return cast(Result, pickle.loads((root / "result").read_bytes()))
@@ -82,13 +83,14 @@ def run(plan: Plan) -> Result | None:
 
 
 def _wait_for(child: subprocess.Popen[bytes], plan: Plan) -> None:
-    try:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(plan.seconds and plan.seconds + _GRACE)
-    except KeyboardInterrupt:
-        if plan.files:
-            raise
-        child.wait()  # it got the signal too, and is judged on what ran
+    limit = plan.seconds and plan.seconds + _GRACE  # or as long as the user's program takes
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        try:
+            child.wait(limit)
+        except KeyboardInterrupt:
+            if plan.files:
+                raise
+            child.wait(limit)  # it got the signal too, and is judged on what ran
 
 
 class _Umpire:

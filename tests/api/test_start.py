@@ -119,7 +119,7 @@ def test_another_thread_or_a_backward_hook_is_told_why_it_cannot(start):
     for action in (started.stop, lambda: started.verdict):
         thread = threading.Thread(target=attempt, args=[action])
         thread.start()
-        thread.join()
+        thread.join(180)
     weight = torch.ones(2, requires_grad=True)
     weight.register_hook(lambda grad: attempt(lambda: started.verdict))
     weight.exp().sum().backward()

@@ -132,7 +132,8 @@ def server(tmp_path_factory):
 def _api(server, path, method="GET"):
     headers = {"Authorization": f"token {server.token}"}
     request = urllib.request.Request(f"{server.url}/api/{path}", headers=headers, method=method)
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(request, timeout=PATIENCE) as response:
         return response.read()
 
 

@@ -44,7 +44,7 @@ def test_this_torch_has_all_that_is_needed():
 
 def test_each_missing_name_is_told():
     result = subprocess.run(
-        [sys.executable, "-c", WITHOUT_EACH_NAME], capture_output=True, text=True
+        [sys.executable, "-c", WITHOUT_EACH_NAME], capture_output=True, text=True, timeout=480
     )
     assert result.stdout.split() == list(availability.NEEDED), result.stderr
 

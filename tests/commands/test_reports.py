@@ -134,7 +134,8 @@ atexit.register(at_exit)
 def test_training_out_of_sight_gets_a_hint(tmp_path):
     (tmp_path / "worker.py").write_text(SILENT)
     (tmp_path / "train.py").write_text(
-        "import subprocess, sys\nsubprocess.run([sys.executable, 'worker.py'], check=True)\n"
+        "import subprocess, sys\n"
+        "subprocess.run([sys.executable, 'worker.py'], check=True, timeout=180)\n"
     )
     result = gradexplorer(tmp_path, "-o", "run.json", "train.py")
     assert result.returncode == 0
@@ -163,7 +164,7 @@ def test_a_long_run_tells_of_a_fault_before_it_ends(flags, tmp_path):
         giving_up.start()
         early = next((line for line in process.stderr if line.startswith("gradexplorer")), "")
         giving_up.cancel()
-        process.communicate("")
+        process.communicate("", timeout=180)
     assert early.startswith("gradexplorer: so far, error[non-finite-backward]")
     assert "gradient starts at" in early and "train.py:6, step 20" in early
 

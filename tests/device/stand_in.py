@@ -70,6 +70,6 @@ def _built():
             *(f"-I{folder}" for folder in cpp_extension.include_paths()),
             *(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lc10", "-ltorch_cpu"),
         ]
-        subprocess.run(command, check=True)
+        subprocess.run(command, check=True, timeout=480)
         draft.replace(target)
     return target

@@ -65,13 +65,13 @@ def spoilt_statistics(model):
 def spoilt_by_another_thread(model):
     model(batch()).sum().backward()
     (thread := threading.Thread(target=lambda: model[1][0].weight.data.fill_(torch.nan))).start()
-    thread.join()
+    thread.join(180)
 
 
 def trained_by_another_thread(model):
     model(batch()).sum().backward()
     (thread := threading.Thread(target=train, args=(model,))).start()
-    thread.join()
+    thread.join(180)
 
 
 def no_backward(model):

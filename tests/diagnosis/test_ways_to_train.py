@@ -134,7 +134,7 @@ class DataParallel(nn.DataParallel):
 
         for index in (0, 1):
             (thread := threading.Thread(target=work, args=(index,))).start()
-            thread.join()
+            thread.join(180)
         return torch.cat(outputs)
 
 

@@ -38,7 +38,9 @@ def test_git_applies_the_diff_and_all_other_bytes_stay(way, tmp_path, monkeypatc
     path = tmp_path / "my modèle.py"
     path.write_bytes(SAVED_AS[way](HEAD + LOOP))
     fix = first_fix(path)
-    subprocess.run(["git", "apply"], input=fix.diff.encode(), check=True, capture_output=True)
+    subprocess.run(
+        ["git", "apply"], input=fix.diff.encode(), check=True, capture_output=True, timeout=180
+    )
     assert path.read_bytes() == SAVED_AS[way](HEAD + CURED)
     assert fix.files == {str(path): path.read_bytes().decode("utf-8-sig")}
 

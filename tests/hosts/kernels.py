@@ -73,7 +73,8 @@ def colab_packages(cache):
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             target = Path(scratch, "packages")
             install = ["install", "--quiet", "--no-deps", "--no-compile", "--target", target]
-            subprocess.run([sys.executable, "-m", "pip", *install, "-r", COLAB_PINS], check=True)
+            command = [sys.executable, "-m", "pip", *install, "-r", COLAB_PINS]
+            subprocess.run(command, check=True, timeout=480)
             with contextlib.suppress(OSError):  # another worker was quicker
                 target.rename(folder)
     return folder

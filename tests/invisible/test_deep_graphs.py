@@ -30,10 +30,12 @@ def main():
 threading.stack_size(1 << 20)
 thread = threading.Thread(target=main)
 thread.start()
-thread.join()
+thread.join(180)
 """
 
 
 def test_deep_graph_is_freed_at_once_without_overflowing_the_stack():
-    result = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", PROGRAM], capture_output=True, text=True, timeout=180
+    )
     assert (result.returncode, result.stdout.split()) == (0, ["True"] * 4), result.stderr

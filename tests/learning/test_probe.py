@@ -201,7 +201,7 @@ def test_what_another_thread_draws_meanwhile_is_not_drawn_again(draw, monkeypatc
     def with_a_thread(*arguments):
         thread = threading.Thread(target=lambda: drawn.append(draw()))
         thread.start()
-        thread.join()
+        thread.join(180)
         return find_leaks(*arguments)
 
     monkeypatch.setattr(leaks, "find_leaks", with_a_thread)

@@ -234,5 +234,5 @@ def test_a_fault_is_shown_although_its_cell_stops_the_run(cell):
 
 def test_training_on_another_thread_is_not_passed_over(on, quiet, value):
     quiet(MODEL, TRAIN, "import threading\nthread = threading.Thread(target=optimizer.step)")
-    quiet("thread.start(); thread.join()")
+    quiet("thread.start(); thread.join(180)")
     assert value("run.verdict") == "check"

@@ -96,7 +96,7 @@ def test_it_leaves_the_draws_of_other_threads_alone(monkeypatch):
                 update(optimizer, model(batch()).square().mean())
     finally:
         done.set()
-        other.join()
+        other.join(180)
     assert plans and len(set(drawn)) == len(drawn)
 
 

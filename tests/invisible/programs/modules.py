@@ -285,7 +285,7 @@ def conversion_by_swapping_tensors(device):
 def forward_pass_on_another_thread(device):
     model = parts.mlp(device)
     with ThreadPoolExecutor(1) as pool:
-        output = pool.submit(model, torch.randn(3, 4, device=device)).result()
+        output = pool.submit(model, torch.randn(3, 4, device=device)).result(180)
     output.square().mean().backward()
     return model, output
 
