@@ -7,7 +7,6 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn, TextIO, cast
 
@@ -61,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Run a PyTorch program, say where its gradients go wrong, and write a report.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=version("gradexplorer"))
+    parser.add_argument("--version", action="version", version=gx.__version__)
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, as python -m")
     parser.add_argument(
         "-o",

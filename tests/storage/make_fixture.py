@@ -12,7 +12,7 @@ import torch
 import gradexplorer as gx
 from gradexplorer.storage.migrations import VERSION
 
-RELEASED = 2
+RELEASED = 3
 FILENAME = "train.py"
 PROGRAM = """\
 import torch
