@@ -17,6 +17,7 @@ from gradexplorer.model.trace import Trace
 def findings_in(trace: Trace, bench: Bench, twin: Copier | None) -> tuple[Finding, ...]:
     findings, lab, editor = diagnose(trace), Lab(trace, bench, twin), Editor()
     with guarded(trace, "the experiments"):
+        trace.recipes = bench.small_recipes(twin)
         findings = diagnose(trace) if lab.examine(findings) else findings
     return tuple(_with(finding, _fixes(finding, trace, lab, editor)) for finding in findings)
 

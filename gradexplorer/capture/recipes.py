@@ -5,6 +5,7 @@ A recipe holds no tensor of the program's, and costs no work until an experiment
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -26,6 +27,7 @@ from gradexplorer.model.trace import Backward, Call, Value
 from gradexplorer.operations import has
 
 MOST_LINES = 20_000  # of one recipe, and of a course's beyond its first
+SMALL_STEP = 300  # calls. Up to so many, a student can change its numbers.
 _COURSES, _BATCHES, _WITH_WEIGHTS = 4, 32, 3
 HELD, HELD_IF_PROBED = 64_000_000, 1_000_000_000  # bytes beside the store, while it records
 
@@ -54,6 +56,8 @@ class Recipe:
     backward: Backward
     lines: list[Line]
     held: dict[int, Held] = field(default_factory=dict)  # by ticket: what the store may let go of
+    # Of a small step: the calls that no weight feeds, or that its gradient does not pass.
+    asides: list[Line] = field(default_factory=list)
 
     def copied(self, twin: Callable[[Any], Any]) -> Recipe:
         """For a copy of the trace, in which each record has a twin."""
@@ -61,11 +65,13 @@ class Recipe:
         def own(item: Any) -> Any:
             return twin(item) if isinstance(item, Value | Call) else item
 
-        lines = [
-            replace(line, **{name: mapped(own, getattr(line, name)) for name in _OF_THE_TRACE})
-            for line in self.lines
-        ]
-        return Recipe(twin(self.backward), lines, self.held)
+        def copy(line: Line) -> Line:
+            return replace(
+                line, **{name: mapped(own, getattr(line, name)) for name in _OF_THE_TRACE}
+            )
+
+        lines, asides = [*map(copy, self.lines)], [*map(copy, self.asides)]
+        return Recipe(twin(self.backward), lines, self.held, asides)
 
 
 _OF_THE_TRACE = "call", "args", "kwargs", "inputs", "outputs"
@@ -95,6 +101,12 @@ class Bench:
         early = (recipe for course in self.courses.values() for recipe in course.recipes)
         return sorted({*early, *self.kept}, key=lambda recipe: recipe.backward.event.time)
 
+    def small_recipes(self, twin: Callable[[Any], Any] | None) -> dict[Backward, Recipe]:
+        """For a finished trace to keep. They take their tensors from its store alone."""
+        small = (replace(each, held={}) for each in self.kept if len(each.lines) <= SMALL_STEP)
+        own = (each.copied(twin) if twin else each for each in small)
+        return {recipe.backward: recipe for recipe in own}
+
     def clear(self) -> None:
         self.kept, self.courses, self.seconds, self.results = [], {}, 0.0, {}
 
@@ -116,7 +128,10 @@ class Recipes:
     ) -> None:
         """`written` has what its targets were before it, by their ids."""
         spot, tensors, made, inputs = self._spots.running, self._tensors, self._made, list[Value]()
-        if len(self._lines) >= MOST_LINES or not self._matters(call, spot):
+        matters = self._matters(call, spot)
+        if len(self._lines) >= (MOST_LINES if matters else SMALL_STEP) or not (
+            matters or call.inputs
+        ):
             return
         if not (spot.is_taped or can_repeat(spot.op, args, kwargs)):
             return
@@ -137,21 +152,25 @@ class Recipes:
             # A write through one view shows in the others, there as it did here.
             while value.call and value.call.kind == "alias" and value.call.inputs and value.node:
                 value = value.call.inputs[0]
-            if value not in made:
+            if matters and value not in made:
                 self._given[value] = None
             inputs.append(value)
             return value
 
         numbers = state.numpy().copy() if isinstance(state, Tensor) else None
         given = mapped(value_of, args), kwargs and mapped(value_of, kwargs)
-        self._lines.append(Line(spot, call, *given, inputs, call.outputs, numbers))
+        line = Line(spot, call, *given, inputs, call.outputs, numbers)
+        if not matters:
+            return self._asides.append(line)
+        self._lines.append(line)
         made.update(call.outputs)
         if self._trace.probed and self._passes < _WITH_WEIGHTS:
             for value in (value for value in inputs if value not in made):
                 self._keeper.want(value.ticket, ASKED)
 
     def backward_ended(self, backward: Backward) -> None:
-        recipe, bench = Recipe(backward, self._lines), self._bench
+        asides = list(self._asides) if len(self._lines) <= SMALL_STEP else []
+        recipe, bench = Recipe(backward, self._lines, asides=asides), self._bench
         passes = {each for step in self._trace.steps for each in step.passes}
         bench.kept = [*(each for each in bench.kept if each.backward in passes), recipe]
         if backward.failure is None and backward.arrived:
@@ -165,6 +184,7 @@ class Recipes:
 
     def forget(self) -> None:
         self._lines: list[Line] = []
+        self._asides: deque[Line] = deque(maxlen=SMALL_STEP)
         self._made: set[Value] = set()
         self._given: dict[Value, None] = {}
 

@@ -111,22 +111,7 @@ class Rerun:
     def play(self, line: Line, tensors: Tensors, seed: int | None = None) -> None:
         if self._deadline is not None:
             self._deadline.check()
-        spot, take = line.spot, partial(_tensor_of, tensors)
-        try:
-            args = [tensors[x] if type(x) is Value else mapped(take, x) for x in line.args]
-            kwargs = mapped(take, line.kwargs) if line.kwargs else {}
-        except KeyError:
-            raise Unrepeatable("part of the forward pass was out of sight") from None
-        function = self._changes.get(line) or _as_recorded
-        if spot.grad and not spot.casts and line.random_state is None:
-            result = function(spot.op.function, args, kwargs, tensors)
-        else:
-            with conditions(spot), _drawing(line, seed):
-                result = function(spot.op.function, args, kwargs, tensors)
-        if type(result) is Tensor:
-            tensors[line.outputs[0]] = result
-        else:  # an indexed write gives nothing back
-            tensors.update(zip(line.outputs, tensors_in(result) or args[:1], strict=False))
+        play(line, tensors, self._changes.get(line), seed)
         self._took = monotonic() - self._began
 
     def gradients(self, outputs: Any, inputs: Any, seeds: Any = None, keeps: bool = True) -> Any:
@@ -137,6 +122,27 @@ class Rerun:
 
     def loss_in(self, tensors: Tensors) -> float:
         return float(tensors[self.root].detach().sum()) / self.backward.scale
+
+
+def play(
+    line: Line, tensors: Tensors, edited: Function | None = None, seed: int | None = None
+) -> None:
+    """Adds its results to `tensors`."""
+    spot, take, function = line.spot, partial(_tensor_of, tensors), edited or _as_recorded
+    try:
+        args = [tensors[x] if type(x) is Value else mapped(take, x) for x in line.args]
+        kwargs = mapped(take, line.kwargs) if line.kwargs else {}
+    except KeyError:
+        raise Unrepeatable("part of the forward pass was out of sight") from None
+    if spot.grad and not spot.casts and line.random_state is None:
+        result = function(spot.op.function, args, kwargs, tensors)
+    else:
+        with conditions(spot), _drawing(line, seed):
+            result = function(spot.op.function, args, kwargs, tensors)
+    if type(result) is Tensor:
+        tensors[line.outputs[0]] = result
+    else:  # an indexed write gives nothing back
+        tensors.update(zip(line.outputs, tensors_in(result) or args[:1], strict=False))
 
 
 def _tensor_of(tensors: Tensors, item: Any) -> Any:

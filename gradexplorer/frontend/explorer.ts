@@ -5,7 +5,7 @@ import type { LayerData, Match, PageData, Refolding, StepData } from "./data/sch
 import { LoadedStep, orderOf, stepOf } from "./data/step";
 import type { Transport } from "./data/transport";
 import { button, type Child, el, fill, refill } from "./dom";
-import type { Concealed, Host, HostEvent, Section } from "./host";
+import type { Concealed, Host, HostEvent, Section, Variant } from "./host";
 import { Banner } from "./panels/banner";
 import { describe } from "./panels/details";
 import { Flow } from "./panels/flow";
@@ -40,6 +40,7 @@ export class Explorer implements Host {
       const group = this.loaded?.picture.groups[node];
       this.select(group?.output ?? node, group && node);
     },
+    press: () => this.emit("press"),
     open: (group) => void this.refold("open", group),
     close: (group) => void this.refold("close", group),
     closeAroundSelection: () => {
@@ -74,6 +75,7 @@ export class Explorer implements Host {
       this.fit();
     },
   );
+  readonly whatIf: Host["whatIf"];
   private readonly status = new Status();
   private readonly details = el("div", "gx-details");
   private readonly crumbs = el("div", "gx-crumbs");
@@ -87,8 +89,13 @@ export class Explorer implements Host {
   private readonly events = new EventTarget();
   private readonly sections: Section[] = [];
   private readonly loadedSteps = new Map<string, LoadedStep>();
+  private recorded: LoadedStep | null = null;
+  private variant: Variant | null = null;
+  /** What is shown: the recorded step, or its variant. */
   private loaded: LoadedStep | null = null;
   private selection: string | null = null;
+  /** The recorded step's, while a variant is shown. It starts at the culprit. */
+  private selectionBefore: string | null = null;
   /** The group that was chosen, whose output is the selection. */
   private group: string | undefined;
   private concealment: ((box: string) => Concealed) | null = null;
@@ -102,6 +109,8 @@ export class Explorer implements Host {
     omitted = "",
   ) {
     const { root, slots, stage } = this;
+    const { whatIf } = transport;
+    this.whatIf = whatIf && ((request) => this.status.during(whatIf(request)));
     this.faults = faultsStrip(page);
     this.banner = new Banner(page, () => void this.visitFinding());
     const openStep = (key: string) => void this.openStep(key);
@@ -150,6 +159,10 @@ export class Explorer implements Host {
     return this.loaded?.data ?? null;
   }
 
+  foldedAround(box: string): string[] {
+    return this.loaded?.foldedAround(box) ?? [];
+  }
+
   element(box: string): SVGGElement | null {
     return this.stage.nodes.get(this.loaded?.holder(box) ?? "") ?? null;
   }
@@ -176,7 +189,7 @@ export class Explorer implements Host {
   }
 
   /** Where a report lacks the picture, it gets as near as it can. */
-  async reveal(box: string, group?: string): Promise<void> {
+  private async reveal(box: string, group?: string): Promise<void> {
     const { loaded } = this;
     if (!loaded?.boxes.get(box)?.groups) return; // it is not in the picture
     const home = loaded.around(box, group).findLast((id) => this.can("open", id));
@@ -198,15 +211,20 @@ export class Explorer implements Host {
     await this.reveal(box, group);
   }
 
-  fit(): void {
-    this.stage.focus(this.loaded?.holder(this.selection) ?? null);
+  fit(box = this.selection): void {
+    this.stage.focus(this.loaded?.holder(box) ?? null);
   }
 
-  unfold(): void {
-    const { loaded } = this;
-    if (!loaded?.data.unfolded) return;
-    loaded.picture = loaded.data.unfolded;
+  wear(variant: Variant | null): void {
+    const { recorded, selection } = this;
+    if (!recorded) return;
+    const isFirst = !this.variant;
+    if (isFirst) this.selectionBefore = selection;
+    this.variant = variant;
+    this.loaded = variant ? new LoadedStep({ ...recorded.data, ...variant.data }) : recorded;
     this.draw();
+    if (!variant) this.select(selection ?? this.selectionBefore);
+    else if (isFirst) this.select(null);
   }
 
   source(site: number): HTMLElement {
@@ -245,7 +263,8 @@ export class Explorer implements Host {
   }
 
   private can(action: Refolding["action"], group: string): boolean {
-    return !!this.loaded && !this.transport.lacks?.picture(this.loaded.change(action, group));
+    if (!this.loaded || this.variant?.isFixed) return false;
+    return !this.transport.lacks?.picture(this.loaded.change(action, group));
   }
 
   private searchable(): Match[] {
@@ -283,13 +302,15 @@ export class Explorer implements Host {
   }
 
   private enter(loaded: LoadedStep, selection = loaded.data.start): void {
-    this.loaded = loaded;
+    this.loaded = this.recorded = loaded;
+    this.variant = null;
     this.selection = selection;
     this.legend.show(loaded.data);
     this.parameters.show(loaded.data.parameters);
     this.flow.show(loaded.data.flow, this.page.faults ? "after only" : "input ↓ loss");
     this.showStepControls();
     this.emit("step");
+    if (this.variant) return; // replay has drawn its own
     this.draw();
     this.select(selection);
     this.stage.viewport.instantly(() => this.fit());
@@ -306,18 +327,20 @@ export class Explorer implements Host {
     this.footer.show(rank, step.key, step.parameters.length > 0);
   }
 
-  private async refold(action: Refolding["action"], target: string): Promise<boolean> {
-    const { loaded, stage } = this;
+  async refold(action: Refolding["action"], target: string): Promise<boolean> {
+    const { loaded, stage, variant } = this;
     if (!loaded || !this.can(action, target)) return false;
     const turn = ++this.turn;
     stage.nodes.get(target)?.classList.add("gx-busy");
-    const drawn = this.transport.picture(loaded.change(action, target)).then((picture) => {
+    const change = loaded.change(action, target);
+    const asked = variant?.refold?.(change) ?? this.transport.picture(change, variant !== null);
+    const drawn = asked.then((picture) => {
       if (picture.problem) throw new Error(picture.problem);
       return picture;
     });
     const picture = await this.status.during(drawn);
     stage.nodes.get(target)?.classList.remove("gx-busy");
-    if (!picture || turn !== this.turn) return false;
+    if (!picture || turn !== this.turn || loaded !== this.loaded) return false;
     const place = stage.rect(target);
     const before = place && stage.viewport.onScreen(place);
     loaded.picture = picture;
@@ -350,9 +373,9 @@ export class Explorer implements Host {
     const { loaded, stage } = this;
     if (!loaded) return;
     this.root.dataset.tone = this.banner.current?.finding.severity ?? "";
-    markFinding(stage, loaded, this.banner.current);
+    markFinding(stage, loaded, this.variant ? null : this.banner.current);
     markConcealed(stage, loaded, (box) => this.concealed(box));
-    markHealths(stage, loaded, this.legend.chosen);
+    markHealths(stage, loaded, this.variant ? new Set() : this.legend.chosen);
   }
 
   private openAroundSelection(): string[] {
@@ -382,7 +405,7 @@ export class Explorer implements Host {
       fold.disabled = !this.can("close", id);
       return fold;
     });
-    this.questions.show(loaded, selection);
+    this.questions.show(loaded, this.variant ? null : selection);
     refill(this.crumbs, stage.element, () => crumbs);
     refill(this.details, stage.element, () => this.described(loaded));
   }
@@ -394,7 +417,7 @@ export class Explorer implements Host {
       goTo: (id) => void this.goTo(id),
       leadsNowhere: (id) => this.transport.lacks?.box(id) ?? false,
       sections: this.sections,
-      viewer: this.viewer,
+      viewer: this.variant?.refold ? null : this.viewer,
     });
   }
 }

@@ -1,6 +1,13 @@
 /** What the explorer offers to replay. Boxes are named by their ids. */
 
-import type { ElementsData, StepData } from "./data/schema";
+import type {
+  ElementsData,
+  PictureData,
+  Refolding,
+  StepData,
+  WhatIfData,
+  WhatIfRequest,
+} from "./data/schema";
 
 /** Which of a box's figures are hidden. */
 export interface Concealed {
@@ -11,7 +18,17 @@ export interface Concealed {
 /** A further part of the details panel. */
 export type Section = (box: string, elements?: ElementsData) => HTMLElement | null;
 
-export type HostEvent = "step" | "picture" | "select" | "dispose";
+/** The step as Teach shows it, with no finding marked. */
+export interface Variant {
+  data: Partial<StepData>;
+  /** Given if its numbers are not the recording's, so that no recorded picture will do. */
+  refold?(change: Refolding): Promise<PictureData>;
+  /** Whether its groups stay as they are. */
+  isFixed?: boolean;
+}
+
+/** "press" follows a selection that was made by a click or by Enter. */
+export type HostEvent = "step" | "picture" | "select" | "press" | "dispose";
 
 export interface Host {
   readonly root: HTMLElement;
@@ -22,6 +39,10 @@ export interface Host {
   };
   /** Null until the first step has loaded, and for a run that recorded nothing. */
   step(): StepData | null;
+  /** Absent where there is no kernel. Null if the kernel failed, which the explorer says. */
+  readonly whatIf?: (request: WhatIfRequest) => Promise<WhatIfData | null>;
+  /** The folded groups around a box, outermost first. */
+  foldedAround(box: string): string[];
   /** The box's node, or the folded group that holds it. */
   element(box: string): SVGGElement | null;
   edges(from: string, to: string): SVGGElement[];
@@ -29,11 +50,11 @@ export interface Host {
   select(box: string | null): void;
   /** Pans to the box if it is out of sight. */
   show(box: string): void;
-  /** Unfolds the groups around the box, then centres it. */
-  reveal(box: string): Promise<void>;
-  fit(): void;
-  /** Opens every group of a small step. */
-  unfold(): void;
+  /** Fits the picture, or centres this box or the selection in one that is too large. */
+  fit(box?: string | null): void;
+  refold(action: Refolding["action"], group: string): Promise<boolean>;
+  /** Shows a variant of the step, or with null the step itself. */
+  wear(variant: Variant | null): void;
   /** The source lines of a site of the current step, with its expression marked. */
   source(site: number): HTMLElement;
   on(event: HostEvent, listener: () => void): void;

@@ -26,7 +26,7 @@ function transportOf(archive: ArchiveData): Transport {
   const step = (key: string): StepData | undefined =>
     archive.page.first?.key === key ? archive.page.first : archive.steps[key];
   const pictures = (key: string) =>
-    [step(key)?.picture, step(key)?.unfolded, ...(archive.pictures[key] ?? [])].flatMap(
+    [step(key)?.picture, step(key)?.teaching, ...(archive.pictures[key] ?? [])].flatMap(
       (picture) => picture ?? [],
     );
   const holders = new Map<string, DetailsData>();

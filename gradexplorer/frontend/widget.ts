@@ -1,6 +1,6 @@
 /** The explorer in a notebook, where the kernel draws further pictures on request. */
 
-import type { PageData, Request } from "./data/schema";
+import type { PageData, Request, WhatIfRequest } from "./data/schema";
 import type { Transport } from "./data/transport";
 import { el } from "./dom";
 import { Explorer } from "./explorer";
@@ -66,7 +66,7 @@ export async function render({ model, el: output }: { model: Model; el: HTMLElem
   const waiting = new Map<string, (reply: Reply) => void>();
   let asked = 0;
 
-  function ask<Answer>(request: Request): Promise<Answer> {
+  function ask<Answer>(request: Request | WhatIfRequest): Promise<Answer> {
     if (!hasKernel()) return Promise.reject(new Error("The kernel is gone. Run the cell again."));
     const ticket = `${view}:${asked++}`;
     return new Promise((resolve, reject) => {
@@ -81,10 +81,11 @@ export async function render({ model, el: output }: { model: Model; el: HTMLElem
 
   const transport: Transport = {
     step: (step) => ask({ ask: "step", step }),
-    picture: (request) => ask({ ask: "picture", ...request }),
+    picture: (request, teaching) => ask({ ask: "picture", ...request, teaching }),
     box: (id) => ask({ ask: "box", id }),
     reach: (step) => ask({ ask: "reach", step }),
     tensor: ask,
+    whatIf: ask,
   };
   const explorer = new Explorer(model.get("_page"), transport);
 

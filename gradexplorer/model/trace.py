@@ -15,7 +15,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from gradexplorer.model.axes import Profile
 from gradexplorer.model.learning import Attempt, Chain, Curve, Units, Update
@@ -819,6 +819,7 @@ class Trace:
     # Digests of how the ranks were started. Ranks of one run agree on each that they both have.
     launch: dict[str, str] = field(default_factory=dict)
     store: Store = field(default_factory=Store)  # never saved
+    recipes: dict[Backward, Any] = field(default_factory=dict)  # nor these, of its small steps
     profiles: dict[int, Profile] = field(
         default_factory=dict
     )  # by ticket: a file has these instead

@@ -6,6 +6,7 @@ import base64
 import hashlib
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 
@@ -23,6 +24,7 @@ from gradexplorer.views.page.step import StepView
 STATIC = Path(__file__).parent.parent / "static"
 _CAPTION_SIZE = 13
 _LONGEST_PNG_SIDE = 8000  # pixels; Cairo cannot make very large bitmaps
+_NOTHING = Scene(), layout.Geometry(0, 0, {}, {}, {})
 
 
 def svg(subject: Report | Contrast) -> bytes:
@@ -59,10 +61,30 @@ def html(subject: Report | Contrast) -> bytes:
 
 def opening_svg(step: StepView | None, lines: Sequence[str] = ()) -> str:
     """The step's first picture, under these lines of text."""
-    scene, geometry = step.opening if step else (Scene(), layout.Geometry(0, 0, {}, {}, {}))
+    scene, geometry = step.opening if step else _NOTHING
+    return _page(scene, geometry, _ringed(step, scene), lines)
+
+
+def forward_svg(step: StepView | None) -> str:
+    """The picture for teaching, with nothing in it that the backward pass decided."""
+    scene, geometry = step.teaching if step else _NOTHING
+    cards = {
+        name: replace(card, health="unknown", strong=False, tag="", gradient="", norm=None)
+        for name, card in scene.cards.items()
+    }
+    edges = [replace(edge, health="unknown", blamed=False) for edge in scene.edges]
+    return _page(replace(scene, cards=cards, edges=edges), geometry, [], ())
+
+
+def _page(
+    scene: Scene,
+    geometry: layout.Geometry | layout.LayoutError,
+    ringed: list[str],
+    lines: Sequence[str],
+) -> str:
     if isinstance(geometry, layout.LayoutError):
         raise geometry
-    picture = painter.paint(scene, geometry, _ringed(step, scene))
+    picture = painter.paint(scene, geometry, ringed)
     top = painter.MARGIN + 18 * len(lines)
     caption_width = max((text_width(line, _CAPTION_SIZE) for line in lines), default=0)
     width = max(geometry.width, caption_width) + 2 * painter.MARGIN

@@ -14,7 +14,7 @@ from gradexplorer.model.store import Store
 from gradexplorer.model.trace import Call, History, Node, Period, Scope, Trace
 
 # No file may hold these.
-UNSAVED = "store", "source_text", "files", "_before", "_mends"
+UNSAVED = "store", "source_text", "files", "recipes", "_before", "_mends"
 FLOATS = [0.0, -0.0, 1.0, 0.1, 5e-324, 1.7e308, -2.5, math.nan, math.inf, -math.inf]
 INTEGERS = [0, 1, -1, 7, 2**53 + 1, -(2**70)]
 TEXTS = ["", "nan", "f4:", "é日本🙂", '<img src=x>"\\{', "a\r\nb\0", "\udcff", "</script>"]

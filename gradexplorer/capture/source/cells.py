@@ -79,5 +79,6 @@ def cells_so_far() -> list[str]:
 
 
 def ipython_shell() -> Any:
-    ipython = sys.modules.get("IPython")
-    return ipython and ipython.get_ipython()
+    # Another thread may be part-way through importing it.
+    get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    return get_ipython and get_ipython()

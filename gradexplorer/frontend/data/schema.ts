@@ -5,6 +5,7 @@ export type Health = "ok" | "none" | "nan" | "inf" | "zero" | "untracked" | "unk
 export type Severity = "error" | "warning" | "note";
 export type Figure = number | "nan" | "inf" | "-inf";
 export type Frame = NoteFrame | ForwardFrame | SeedFrame | BackwardFrame | LeafFrame;
+export type Move = Setting | Snip | Descent;
 export type Request = StepRequest | PictureRequest | BoxRequest | ReachRequest | TensorRequest;
 export type Side = "value" | "gradient";
 
@@ -130,7 +131,7 @@ export interface StepData {
   flow: FlowData;
   memory: MemoryData | null;
   picture: PictureData;
-  unfolded: PictureData | null;
+  teaching: PictureData | null;
   replay: ReplayData | null;
 }
 
@@ -146,6 +147,7 @@ export interface BoxData {
   librarySite?: number;
   why?: string;
   remarks?: string[];
+  sends?: string[];
   outputs: OutputData[];
   outputCount: number;
   total?: StatsData;
@@ -338,7 +340,15 @@ export interface ReplayData {
   tensors: TensorData[];
   grids: Record<string, GridData[]>;
   frames: Frame[];
+  units: Record<string, UnitData>;
   wirings: number[][];
+}
+
+/** A group that a long replay passes in one step while it is folded. */
+export interface UnitData {
+  label: string;
+  detail: string;
+  isRange: boolean;
 }
 
 /** A finding that only one of two runs has. */
@@ -437,6 +447,74 @@ export interface Refolding {
   target: string;
 }
 
+export interface WhatIfData {
+  variant?: VariantData;
+  problem?: string;
+}
+
+export interface VariantData {
+  boxes: BoxData[];
+  sites: Record<string, SiteData>;
+  picture: PictureData;
+  replay: ReplayData;
+  sources: SourceData[];
+  edges: EdgeData[];
+  loss: LossTrail;
+  rate: number;
+  learns: boolean;
+  raised: string;
+  slope: SlopeData | null;
+}
+
+/** An input or a weight. Of a large one only the first elements are listed. */
+export interface SourceData {
+  box: string;
+  name: string;
+  shape: number[];
+  numbers: Figure[];
+  changed: number[];
+  slopes: string[] | null;
+  whole: boolean;
+}
+
+export interface EdgeData {
+  handle: string;
+  source: string;
+  target: string;
+  snipped: boolean;
+}
+
+export interface LossTrail {
+  name: string;
+  recorded: Figure;
+  trail: Figure[];
+}
+
+export interface SlopeData {
+  name: string;
+  nudge: string;
+  below: string;
+  above: string;
+  measured: string;
+  autograd: string;
+  agrees: boolean | null;
+  words: string;
+}
+
+export interface WhatIfRequest {
+  ask: "whatIf";
+  step: string;
+  moves: Move[];
+  open: string[] | null;
+  refold: Refolding | null;
+  check: Element | null;
+}
+
+export interface Element {
+  box: string;
+  at: number;
+}
+
 export interface NoteFrame {
   box?: string | null;
   site?: number | null;
@@ -463,6 +541,7 @@ export interface ForwardFrame {
 export interface OperandData {
   role: "input" | "constant" | "result";
   name: string;
+  box: string | null;
   tensor: number | null;
 }
 
@@ -553,6 +632,24 @@ export interface StoredData {
   after: number | null;
 }
 
+export interface Setting {
+  box: string;
+  at: number;
+  move: "set";
+  to: number;
+}
+
+/** Cuts an edge, or mends one that was cut. */
+export interface Snip {
+  move: "snip";
+  handle: string;
+}
+
+export interface Descent {
+  move: "step";
+  rate: number;
+}
+
 export interface StepRequest {
   ask: "step";
   step: string;
@@ -564,6 +661,7 @@ export interface PictureRequest {
   action: "open" | "close";
   target: string;
   ask: "picture";
+  teaching?: boolean;
 }
 
 export interface BoxRequest {

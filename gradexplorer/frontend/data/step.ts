@@ -32,9 +32,12 @@ export class LoadedStep {
 
   /** The node that stands for a box: its own, or its outermost folded group. */
   holder(box: string | null | undefined): string | null {
-    const groups = box ? this.boxes.get(box)?.groups : undefined;
-    if (!box || !groups) return null;
-    return groups.find((group) => !this.picture.open.includes(group)) ?? box;
+    if (!box || !this.boxes.get(box)?.groups) return null;
+    return this.foldedAround(box)[0] ?? box;
+  }
+
+  foldedAround(box: string): string[] {
+    return this.around(box).filter((group) => !this.picture.open.includes(group));
   }
 
   /** The box that a node speaks for: itself, or a group's output. */

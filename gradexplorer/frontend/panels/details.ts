@@ -26,7 +26,8 @@ export interface DetailsContext {
   /** The name of the folded group that hides the box, if one does. */
   foldedIn: string | undefined;
   sections: Section[];
-  viewer: Viewer;
+  /** Null where the numbers are not the recording's. */
+  viewer: Viewer | null;
 }
 
 /** The selected box, or the group whose output it is. `isLeftOut` tells of that group's inside. */
@@ -43,21 +44,23 @@ export function describe(
   const foldedIn = groups[loaded.holder(box.id) ?? ""]?.label;
   const context = { ...given, site: (index?: number) => loaded.site(index), foldedIn };
   const data = groups[group];
-  return data ? groupDetails(data, box, isLeftOut, context) : details(box, context);
+  if (!data) return details(box, context);
+  const inside = [...loaded.boxes.values()].filter((each) => each.groups?.includes(group));
+  const hidden = inside.some(({ id }) => given.concealed(id).gradient);
+  return groupDetails(data, box, { hidden, isLeftOut }, context);
 }
 
 function groupDetails(
   group: GroupData,
   output: BoxData,
-  leftOut: boolean,
+  { hidden, isLeftOut }: { hidden: boolean; isLeftOut: boolean },
   context: DetailsContext,
 ): Child[] {
-  const hidden = context.concealed(output.id).gradient;
   const made = output.title === output.name ? "" : ` · ${output.title}`;
   return [
     heading(group.label, !hidden && (group.worst ?? output).health, output, context),
     el("p", "gx-facts", group.facts, group.savedBytes > 0 && ` · holds ${bytes(group.savedBytes)}`),
-    leftOut && el("p", "gx-caveat", "Its inside was left out of this report to keep it small."),
+    isLeftOut && el("p", "gx-caveat", "Its inside was left out of this report to keep it small."),
     group.worst && !hidden && links("Worst", [group.worst], 1, context),
     el("p", "gx-output", "Its output: ", el("code", "", output.name), made),
     ...body(output, context),
@@ -83,7 +86,7 @@ function heading(
   const { compared } = box;
   const title = el("strong", "gx-details-name", ...dotted(name));
   const tag = compared ? changeTag(compared.change) : health && healthTag(health);
-  return el("div", "gx-details-top", title, canOpen(box, context) && context.viewer.toggle, tag);
+  return el("div", "gx-details-top", title, canOpen(box, context) && context.viewer?.toggle, tag);
 }
 
 /** A single number has nothing to open, and a riddle must not give away its answer. */
@@ -108,12 +111,14 @@ function body(box: BoxData, context: DetailsContext): Child[] {
     links("Inputs", box.inputs, box.inputCount, context),
     links("Used by", box.uses, box.useCount, context),
   ];
-  const viewer = canOpen(box, context) && context.viewer.section(box);
+  const viewer = canOpen(box, context) && context.viewer?.section(box);
   if (box.compared) return [viewer, ...bothSides(box.compared, context.site), ...neighbours];
   const hidden = context.concealed(box.id);
   const site = context.site(box.site);
   const library = context.site(box.librarySite);
-  const sentences = hidden.gradient ? [] : (box.remarks ?? []);
+  const hidesInput = box.inputs.some(({ id }) => context.concealed(id).gradient);
+  const sends = (!hidesInput && box.sends) || [];
+  const sentences = hidden.gradient ? [] : [...sends, ...(box.remarks ?? [])];
   const why = box.why && !hidden.gradient && el("p", "gx-why", ...prose(box.why));
   if (why) why.dataset.health = box.health;
   const more = box.outputCount - box.outputs.length;
@@ -149,7 +154,8 @@ function tensor(box: BoxData, output: OutputData, hidden: Concealed): Child[] {
     { title: "value", stats: output.value, hidden: hidden.value },
     { title: "gradient", stats: output.gradient, hidden: hidden.gradient },
   ];
-  if (box.total) columns.push({ title: ".grad", stats: box.total, hidden: hidden.gradient });
+  if (box.total && !hidden.gradient)
+    columns.push({ title: ".grad", stats: box.total, hidden: false });
   const name = box.outputCount > 1 && el("strong", "", `${output.name || "output"} `);
   const facts = [output.shape, output.dtype, output.device].filter(Boolean).join("  ");
   return [el("p", "gx-tensor", name, facts), ...statistics(columns)];

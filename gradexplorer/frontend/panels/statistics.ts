@@ -18,7 +18,9 @@ const COUNTS = [
 ] as const;
 
 export function statistics(columns: Column[]): Child[] {
-  const measured = columns.flatMap(({ stats }) => (stats?.measured ? [stats] : []));
+  const measured = columns.flatMap(({ stats, hidden }) =>
+    stats?.measured && !hidden ? [stats] : [],
+  );
   const row = (label: string, cell: (stats: StatsData) => Child) => {
     const cells = columns.map(({ stats, hidden }) =>
       el("td", "", hidden ? "?" : (stats?.measured && cell(stats)) || "–"),

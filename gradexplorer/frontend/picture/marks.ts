@@ -23,10 +23,15 @@ export function markFinding(
 }
 
 export function markConcealed(stage: Stage, loaded: LoadedStep, of: (box: string) => Concealed) {
-  const hidden = (node: string) => of(loaded.representative(node));
-  stage.mark("gx-hide-value", (node) => hidden(node).value);
-  stage.mark("gx-hide-gradient", (node) => hidden(node).gradient);
-  stage.markEdges("gx-hide-gradient", (from) => hidden(from).gradient);
+  // A folded group has the colour of the worst that it holds.
+  const hidden = new Set<string | null>();
+  for (const box of loaded.boxes.keys()) {
+    if (of(box).gradient) hidden.add(box).add(loaded.holder(box));
+  }
+  stage.mark("gx-hide-value", (node) => of(loaded.representative(node)).value);
+  stage.mark("gx-hide-gradient", (node) => hidden.has(node));
+  stage.markStubs("gx-hide-gradient", (box) => hidden.has(box));
+  stage.markEdges("gx-hide-gradient", (from) => hidden.has(stage.real(from)));
 }
 
 /** The nodes that hold a box of one of these healths. */
@@ -46,13 +51,8 @@ export function showWanted(stage: Stage): void {
 export function markLit(stage: Stage, lit: Lit | null): void {
   stage.element.classList.toggle("gx-lighting", lit !== null);
   stage.mark("gx-reached", (node) => lit?.nodes.has(node) ?? false);
-  // A weight with many uses is drawn as a stub at each.
-  const stubs = [...stage.element.querySelectorAll<SVGGElement>(".gx-stub")];
-  const real = new Map(stubs.map(({ dataset }) => [dataset.id, dataset.of]));
-  const isLit = (from: string, to: string) => lit?.edges.has(edgeKey(real.get(from) ?? from, to));
-  stage.markEdges("gx-reached", (from, to) => isLit(from, to) ?? false);
-  for (const stub of stubs)
-    stub.classList.toggle("gx-reached", !!lit?.nodes.has(stub.dataset.of ?? ""));
+  stage.markStubs("gx-reached", (box) => lit?.nodes.has(box) ?? false);
+  stage.markEdges("gx-reached", (from, to) => !!lit?.edges.has(edgeKey(stage.real(from), to)));
 }
 
 export function markMemory(stage: Stage, loaded: LoadedStep, isOn: boolean): void {

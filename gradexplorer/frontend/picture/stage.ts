@@ -7,6 +7,8 @@ import { type Rect, Viewport } from "./viewport";
 export interface StageActions {
   /** Moves the selection to a node or a folded group. */
   pick(node: string): void;
+  /** Follows a pick that was a click or Enter, and no arrow key. */
+  press(): void;
   open(group: string): void;
   close(group: string): void;
   closeAroundSelection(): void;
@@ -37,6 +39,8 @@ export class Stage {
   );
   nodes = new Map<string, SVGGElement>();
   edges: SVGGElement[] = [];
+  /** A weight with many uses is drawn again at each. */
+  stubs = new Map<string, SVGGElement>();
   private frames = new Map<string, SVGRectElement>();
 
   constructor(private readonly actions: StageActions) {
@@ -56,6 +60,7 @@ export class Stage {
     const picture = parsed ? document.importNode(parsed.documentElement as Element, true) : null;
     fill(this.canvas, picture ?? el("p", "gx-empty", problem));
     this.nodes = this.byId(".gx-node");
+    this.stubs = this.byId(".gx-stub");
     this.frames = this.byId(".gx-frame");
     this.edges = [...this.canvas.querySelectorAll<SVGGElement>(".gx-edge")];
     const cards = [...this.nodes].flatMap(([id, { dataset }]) => {
@@ -109,6 +114,16 @@ export class Stage {
   /** Gives the class to exactly these nodes. */
   mark(className: string, marked: (id: string) => boolean): void {
     for (const [id, node] of this.nodes) node.classList.toggle(className, marked(id));
+  }
+
+  /** And to the stubs of exactly these boxes. */
+  markStubs(className: string, marked: (box: string) => boolean): void {
+    for (const [id, stub] of this.stubs) stub.classList.toggle(className, marked(this.real(id)));
+  }
+
+  /** What a stub stands for. Any other node stands for itself. */
+  real(id: string): string {
+    return this.stubs.get(id)?.dataset.of ?? id;
   }
 
   /** Outlines an open group. */
@@ -172,6 +187,7 @@ export class Stage {
       return;
     }
     this.actions.pick(id);
+    this.actions.press();
     if (hit.matches(".gx-group:not(.gx-fixed)")) this.actions.open(id);
     else this.show(id);
   }

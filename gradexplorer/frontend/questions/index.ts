@@ -47,7 +47,7 @@ export class Questions {
   /** After each change of the step, the folding or the selection. */
   show(loaded: LoadedStep, selection: string | null): void {
     const { memory } = loaded.data;
-    if (loaded !== this.loaded) {
+    if (loaded.data.key !== this.loaded?.data.key) {
       const none = el(
         "p",
         "gx-caveat",

@@ -10,6 +10,14 @@ export interface Actions {
   togglePlay(): void;
   togglePredict(): void;
   togglePresent(): void;
+  /** Absent where there is no kernel. */
+  toggleWhatIf?: () => void;
+}
+
+interface State {
+  playing: boolean;
+  presenting: boolean;
+  supposing: boolean;
 }
 
 const ICONS = {
@@ -31,6 +39,7 @@ export class Controls {
   private readonly next: HTMLButtonElement;
   private readonly predict: HTMLButtonElement;
   private readonly present: HTMLButtonElement;
+  private readonly whatIf: HTMLButtonElement | undefined;
   private readonly slider = el("input", "gx-replay-slider");
   private readonly track = el(
     "div",
@@ -49,6 +58,8 @@ export class Controls {
     this.predict.title = "Hide each gradient until it is clicked";
     this.present = button("Present", "", actions.togglePresent);
     this.present.title = "Fill the screen, in large type";
+    this.whatIf = actions.toggleWhatIf && button("What if", "", actions.toggleWhatIf);
+    this.whatIf?.setAttribute("title", "Change a number or snip an edge, and see what follows");
     this.slider.type = "range";
     this.slider.setAttribute("aria-label", "Replay position");
     this.slider.addEventListener("input", () => actions.seek(this.slider.valueAsNumber));
@@ -60,6 +71,7 @@ export class Controls {
       this.next,
       this.track,
       this.count,
+      this.whatIf,
       this.predict,
       // A frame that embeds the page may forbid full screen.
       document.fullscreenEnabled && this.present,
@@ -70,7 +82,9 @@ export class Controls {
     this.next.focus({ preventScroll: true });
   }
 
-  update(playhead: Playhead | null, playing: boolean, presenting: boolean): void {
+  update(playhead: Playhead | null, { playing, presenting, supposing }: State): void {
+    this.whatIf?.setAttribute("aria-pressed", String(supposing));
+    this.whatIf?.toggleAttribute("disabled", !playhead);
     this.present.setAttribute("aria-pressed", String(presenting));
     for (const control of [this.previous, this.play, this.next, this.slider, this.predict]) {
       control.disabled = !playhead;

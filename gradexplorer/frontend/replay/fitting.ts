@@ -19,15 +19,15 @@ function fit(scale: number, rounded: boolean, mostWritten = EVERY_ELEMENT): Fit 
 
 const ROOMY = { ...fit(1, false), crowded: false };
 
+/** Any smaller, and the back row cannot read a grid. */
+const SMALLEST = 0.85;
+
 /** Each list gives up as little as it can, in order. */
-export const IN_LARGE_TYPE = [ROOMY, fit(1, false), fit(1, true), fit(0.85, true)];
+export const IN_LARGE_TYPE = [ROOMY, fit(1, false), fit(1, true), fit(SMALLEST, true)];
 export const ON_A_PROJECTOR = [
   ...IN_LARGE_TYPE,
-  fit(0.76, true),
-  fit(0.69, true),
-  { ...fit(0.69, true), narrow: true },
-  ...[64, 32, 16, 1].map((most) => fit(0.76, true, most)),
-  fit(0.6, true, 1),
+  { ...fit(SMALLEST, true), narrow: true },
+  ...[64, 32, 16, 1].map((most) => fit(SMALLEST, true, most)),
 ];
 /** A notebook's panel can scroll, so its type stays as it is. */
 export const IN_A_NOTEBOOK = [

@@ -12,8 +12,10 @@ import type {
   TensorData,
   Term,
 } from "../data/schema";
-import { button, type Child, el, prose } from "../dom";
-import { compactView, type Detail } from "./grid";
+import { button, type Child, dotted, el, prose } from "../dom";
+import { compactView, type Detail, summarised, tensorView } from "./grid";
+import { type Part, partsOf, type Split } from "./parts";
+import type { Passage, Shown } from "./passages";
 import {
   type Drawn,
   INVITATION,
@@ -24,7 +26,7 @@ import {
 } from "./pointing";
 
 export interface Scene {
-  tensors: TensorData[];
+  tensor(id: number): TensorData | undefined;
   wirings: number[][];
   source(site: number): HTMLElement;
   predicting: boolean;
@@ -32,10 +34,15 @@ export interface Scene {
   covered(key: string): boolean;
   uncover(key: string): void;
   showPart(part: number): void;
+  stepInside(unit: string): void;
 }
 
 /** Any one of these keys uncovers a number. A click uncovers the first. */
 type Keys = (string | null | undefined)[];
+
+function keysOf({ box, part }: LinkData): Keys {
+  return part ? [`${box}:${part}`, box] : [box];
+}
 
 /** What is gathered while one operand's chain rule is drawn. */
 interface Working {
@@ -64,38 +71,40 @@ function subjectOf(frame: Frame): string {
   return "op" in frame && frame.kind !== "seed" ? frame.op : "";
 }
 
-/** What a frame can be split into: its sums of contributions, and its operands. */
-export function partsOf(frame: Frame): (SumData | LinkData)[] {
-  if (frame.kind !== "backward") return [];
-  return [...frame.sums.filter((sum) => sum.parts), ...frame.links];
-}
-
-/** `part` chooses one of `partsOf(frame)`, and null draws them all. */
+/** With a split, only its chosen part is drawn. */
 export function frameView(
-  frame: Frame,
+  frame: Shown,
   scene: Scene,
   detail: Detail,
-  part: number | null,
+  split: Split | null,
 ): Child[] {
-  const painter = new Painter(scene, detail, part);
-  const subject = subjectOf(frame);
+  const painter = new Painter(scene, detail, split?.parts[split.chosen]);
+  const [subject, { passage }] = [subjectOf(frame), frame];
   return [
     el(
       "div",
       "gx-chain-title",
       el("span", "gx-phase", PHASES[frame.kind]),
       subject && el("code", "", subject),
-      part !== null && tabs(frame, part, scene),
+      split && tabs(split, scene),
     ),
+    passage &&
+      el(
+        "div",
+        "gx-passage",
+        passage.facts,
+        button("Step inside", "", () => scene.stepInside(passage.unit)),
+      ),
     typeof frame.site === "number" && scene.source(frame.site),
     ...painter.body(frame),
     painter.readout,
   ];
 }
 
-function tabs(frame: Frame, chosen: number, scene: Scene): HTMLElement {
-  const buttons = partsOf(frame).map((part, at) => {
-    const title = "total" in part ? "Contributions" : `To ${part.name}`;
+function tabs({ parts, chosen }: Split, scene: Scene): HTMLElement {
+  const buttons = parts.map(({ of, stage }, at) => {
+    const step = stage === undefined ? "" : `, step ${stage + 1}`;
+    const title = "total" in of ? "Contributions" : `To ${of.name}${step}`;
     const tab = button(String(at + 1), title, () => scene.showPart(at));
     tab.setAttribute("aria-pressed", String(at === chosen));
     return tab;
@@ -150,10 +159,10 @@ class Painter {
   constructor(
     private readonly scene: Scene,
     private readonly detail: Detail,
-    private readonly part: number | null,
+    private readonly part: Part | undefined,
   ) {}
 
-  body(frame: Frame): Child[] {
+  body(frame: Shown): Child[] {
     switch (frame.kind) {
       case "start":
       case "end":
@@ -169,7 +178,7 @@ class Painter {
             el("p", "gx-invitation", "Predict each gradient, then click its node to check."),
         ];
       case "backward":
-        return this.backward(frame);
+        return frame.passage ? this.passage(frame, frame.passage) : this.backward(frame);
       case "leaf":
         return this.leaf(frame);
     }
@@ -184,7 +193,7 @@ class Painter {
   }
 
   private drawn(id: number | null, keys: Keys = []): Drawn {
-    const tensor = id === null ? undefined : this.scene.tensors[id];
+    const tensor = id === null ? undefined : this.scene.tensor(id);
     return { tensor, element: this.cover(keys) ?? compactView(tensor, this.detail) };
   }
 
@@ -198,7 +207,7 @@ class Painter {
   }
 
   private cellsOf({ tensor }: Term): string | undefined {
-    return tensor === null ? undefined : this.scene.tensors[tensor]?.cells;
+    return tensor === null ? undefined : this.scene.tensor(tensor)?.cells;
   }
 
   private total(role: string, sum: SumData): HTMLElement {
@@ -253,7 +262,7 @@ class Painter {
     const more = frame.linkCount - frame.links.length;
     // Without a formula to carry it, the incoming gradient stands alone.
     const alone = frame.sums.length > 1 || frame.links.length === 0;
-    const parts = partsOf(frame).filter((_, at) => this.part === null || at === this.part);
+    const parts = (this.part ? [this.part] : partsOf(frame)).map((part) => part.of);
     return [
       ...parts.map((part) => "total" in part && this.contributions(part)),
       alone && equation(...frame.sums.map((sum) => this.total("incoming", sum))),
@@ -263,6 +272,34 @@ class Painter {
       more > 0 && el("p", "gx-muted", `and ${more.toLocaleString("en")} more`),
       savedNote(frame.saved),
     ];
+  }
+
+  private passage(frame: BackwardFrame, { weights, moreWeights }: Passage): Child[] {
+    const more = (count: number) => count > 0 && term("", el("span", "gx-muted", `${count} more`));
+    const sent = frame.links.map((link, at) => {
+      const outgoing = this.outgoing(link, this.drawn(link.tensor, keysOf(link)));
+      return at ? outgoing : signed("→", outgoing);
+    });
+    const incoming = frame.sums.map((sum) => this.total("incoming", sum));
+    const rows = weights.map(({ box, name, total }) => {
+      const tensor = total === null ? undefined : this.scene.tensor(total);
+      const amount = this.cover([box]) ?? tensorView(tensor && summarised(tensor));
+      return el("div", "gx-weight", el("span", "gx-formula", ...dotted(name)), amount);
+    });
+    return [
+      equation(...incoming, ...sent, more(frame.linkCount - sent.length)),
+      rows.length > 0 &&
+        el(
+          "div",
+          "gx-send",
+          heading("To its weights"),
+          el("div", "gx-weights", ...rows, more(moreWeights)),
+        ),
+    ];
+  }
+
+  private outgoing({ part, caption }: LinkData, sent: Drawn): HTMLElement {
+    return term("outgoing", sent.element, `${part ? "part of " : ""}${caption}`);
   }
 
   /** The formula is half of the answer, so it is hidden with the local derivative. */
@@ -292,34 +329,37 @@ class Painter {
   /** The chain rule, from the incoming gradient to `outgoing`. */
   private chain(rule: RuleData, outgoing: HTMLElement, working: Working): Child[] {
     const { before = [], left, operator, right, product, summed, words } = rule;
-    const parts = [...before, left].map((step, at) =>
+    const stage = this.part?.stage;
+    const steps = [...before, left].slice(stage, stage === undefined ? undefined : stage + 2);
+    const parts = steps.map((step, at) =>
       at ? signed("→", this.factor(step, working)) : this.factor(step, working),
     );
+    if (stage !== undefined && stage < before.length) return parts;
+    const isCovered = this.localCover(working.keys) !== null;
     if (right) parts.push(signed(operator, this.factor(right, working)));
     // Times 1, the product would only repeat the incoming gradient.
-    if (typeof product === "number" && right && this.cellsOf(right) !== "1") {
+    if (typeof product === "number" && right && !isCovered && this.cellsOf(right) !== "1") {
       const shown = this.drawn(product, working.keys);
       working.drawn.set("product", shown);
       parts.push(signed("=", term("product", shown.element)));
     }
     parts.push(summed ? summing(summed, outgoing) : signed(right ? "=" : "→", outgoing));
-    if (words && !this.localCover(working.keys)) {
+    if (words && !isCovered) {
       working.notes.push(el("div", "gx-long-formula gx-words", words));
     }
     return parts;
   }
 
   private link(link: LinkData, incoming: SumData | undefined): HTMLElement {
-    const { rule, part } = link;
-    const keys = part ? [`${link.box}:${part}`, link.box] : [link.box];
+    const [{ rule }, keys] = [link, keysOf(link)];
     const working: Working = { keys, incoming, notes: [], drawn: new Map() };
     const sent = this.drawn(link.tensor, keys);
-    const outgoing = term("outgoing", sent.element, `${part ? "part of " : ""}${link.caption}`);
+    const outgoing = this.outgoing(link, sent);
     const parts = rule
       ? this.chain(rule, outgoing, working)
       : [incoming && this.total("incoming", incoming), signed("→", outgoing)];
     const wiring = this.scene.wirings[rule?.wiring ?? -1];
-    if (rule && wiring)
+    if (rule && wiring && outgoing.parentElement)
       this.pointable(sent, (at) => originsByRule(rule, wiring, working.drawn, at));
     const lead = heading(`To \`${link.name}\``);
     if (rule?.summed) lead.append(el("span", "gx-muted", ", with a sum that undoes broadcasting"));

@@ -15,6 +15,10 @@ export interface Detail {
   rounded: boolean;
 }
 
+export function healthOf(number: string): Health | undefined {
+  return SPECIAL[number];
+}
+
 export function tensorView(tensor: TensorData | undefined, rounded = false): HTMLElement {
   if (!tensor) return marked(el("span", "gx-scalar", "None"), "none");
   if (tensor.cells === undefined) {
@@ -40,6 +44,20 @@ export function compactView(tensor: TensorData | undefined, detail: Detail): HTM
   });
   const legend = el("div", "gx-role", [shapeOf(tensor), ...counts].join(" · "));
   return el("div", "gx-tiled", view, legend);
+}
+
+/** One figure in place of its elements, in the words of `views/replay/tensors.py`. */
+export function summarised(tensor: TensorData): TensorData {
+  const [{ shape }, cells] = [tensor, tensor.cells?.split(" ") ?? []];
+  if (cells.length < 2) return tensor;
+  const count = (health: Health) => cells.filter((cell) => SPECIAL[cell] === health).length;
+  const bad = (["nan", "inf"] as const).filter(count);
+  const summary = bad.map((health) => `${count(health)} ${SPECIAL_NAMES[health]}`).join(", ");
+  if (summary) return { shape, summary, health: bad[0] };
+  const norm = Math.hypot(...cells.map(Number));
+  return norm
+    ? { shape, summary: `norm ${short(norm, 3)}` }
+    : { shape, summary: "all 0", health: "zero" };
 }
 
 function shapeOf(tensor: TensorData): string {

@@ -2,6 +2,7 @@
 
 import type { RuleData, TensorData, Term } from "../data/schema";
 import { position, unravel } from "./grid";
+import { written } from "./sums";
 
 /** A tensor as it is drawn. While it is covered, its element has no cells. */
 export interface Drawn {
@@ -16,22 +17,16 @@ export interface Origins {
 }
 
 export const INVITATION = "Point at a gradient's element to see where it came from.";
-const LONGEST_SUM = 64; // characters
+const CELL = ".gx-cell, .gx-scalar";
 
 function cellsOf(drawn: Drawn | undefined): HTMLElement[] {
-  return [...(drawn?.element.querySelectorAll<HTMLElement>(".gx-cell, .gx-scalar") ?? [])];
+  if (!drawn) return [];
+  const { element } = drawn;
+  return element.matches(CELL) ? [element] : [...element.querySelectorAll<HTMLElement>(CELL)];
 }
 
 function numberAt(drawn: Drawn | undefined, at: number): string {
-  const text = (cellsOf(drawn).length > 0 && drawn?.tensor?.cells?.split(" ")[at]) || "?";
-  return text.startsWith("-") ? `(${text})` : text;
-}
-
-function written(terms: string[]): string {
-  if (terms.length === 0) return "0, as nothing is sent here";
-  const whole = terms.join(" + ");
-  if (whole.length <= LONGEST_SUM) return whole;
-  return `${terms.slice(0, 2).join(" + ")} + … (${terms.length} terms)`;
+  return (cellsOf(drawn).length > 0 && drawn?.tensor?.cells?.split(" ")[at]) || "?";
 }
 
 function without(index: number[], dims: number[] = []): string {
@@ -86,19 +81,16 @@ export function originsByRule(
     term = earlier;
   }
   const onlyMoves = !right || rule.operator === "routed by";
-  const sign = rule.operator === "−" ? "−" : "×";
   const terms = lefts.map((from, n) =>
-    onlyMoves
-      ? numberAt(left, from)
-      : `${numberAt(left, from)} ${sign} ${numberAt(right, rights[n] ?? 0)}`,
+    onlyMoves ? [numberAt(left, from)] : [numberAt(left, from), numberAt(right, rights[n] ?? 0)],
   );
-  return { lit, sum: written(terms) };
+  return { lit, sum: written(terms, rule.operator === "−" ? "−" : "×") };
 }
 
 export function originsOfSum(parts: Drawn[], at: number): Origins {
   return {
     lit: parts.map((part) => [part, [at]]),
-    sum: written(parts.map((part) => numberAt(part, at))),
+    sum: written(parts.map((part) => [numberAt(part, at)])),
   };
 }
 

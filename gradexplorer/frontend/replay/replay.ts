@@ -1,10 +1,11 @@
 /** Runs a replay: moves the playhead, and keeps the picture, the panel and the bar in step. */
 
-import type { Frame } from "../data/schema";
 import { button } from "../dom";
-import type { Concealed, Host } from "../host";
+import type { Concealed, Host, Variant } from "../host";
+import { WhatIf } from "../whatif";
+import { stepOf } from "./clicker";
 import { Controls } from "./controls";
-import { partsOf, type Scene } from "./frame";
+import type { Scene } from "./frame";
 import { Overlay } from "./overlay";
 import { FramePanel } from "./panel";
 import { Playhead } from "./playhead";
@@ -12,50 +13,46 @@ import { Playhead } from "./playhead";
 const FORWARD_MS = 900;
 const BACKWARD_MS = 2200; // there is more to read
 const LAST_PART = Number.POSITIVE_INFINITY;
-const MOVES: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1, PageUp: -1, PageDown: 1 };
+const IN_PLAIN_SIGHT: Concealed = { value: false, gradient: false };
+
+/** What is beside the picture: a frame, the details of a node, or What if's bench. */
+type Beside = "frame" | "details" | "bench";
 
 export class Replay {
   private isOpen = false;
   private playhead: Playhead | null = null;
   private timer: number | undefined;
-  /** A new step selects its first node, which is no click. */
-  private entering = false;
+  private beside: Beside = "frame";
   private readonly overlay: Overlay;
+  private readonly whatIf: WhatIf;
+  private readonly controls: Controls;
   private readonly opener = button("Teach", "", () => this.toggle());
-  private readonly back = button(
-    "‹ Back to the replay",
-    "",
-    () => {
-      this.move(0);
-      this.controls.focus();
-    },
-    "gx-button gx-back",
-  );
+  private readonly back = button("", "", () => this.goBack(), "gx-button gx-back");
   private readonly panel = new FramePanel();
-  private readonly controls = new Controls({
-    seek: (position) => this.seek(position),
-    move: (by) => this.move(by),
-    togglePlay: () => this.togglePlay(),
-    togglePredict: () => this.togglePredict(),
-    togglePresent: () => void this.togglePresent(),
-  });
 
   constructor(private readonly host: Host) {
     this.overlay = new Overlay(host);
+    this.whatIf = new WhatIf(host, (variant) => this.wear(variant));
+    this.controls = new Controls({
+      seek: (position) => this.seek(position),
+      move: (by) => this.move(by),
+      togglePlay: () => this.togglePlay(),
+      togglePredict: () => this.togglePredict(),
+      togglePresent: () => void this.togglePresent(),
+      toggleWhatIf: host.whatIf && (() => this.toggleWhatIf()),
+    });
     this.opener.title = "Replay forward and backward, one operation at a time";
     this.opener.setAttribute("aria-pressed", "false");
     host.slots.toolbar.append(this.opener);
-    host.on("step", () => {
-      if (!this.isOpen) return;
-      this.entering = true;
-      this.load();
-    });
-    host.on("picture", () => this.overlay.draw(this.playhead));
-    host.on("select", () => this.clicked(host.selected()));
+    host.on("step", () => this.isOpen && this.load());
+    host.on("picture", () => this.redrawn());
+    host.on("select", () => this.selected(host.selected()));
+    host.on("press", () => this.pressed(host.selected()));
     // On the window, because a click on text or a redrawn button leaves the focus on the page.
     const listening = new AbortController();
     const options = { capture: true, signal: listening.signal };
     window.addEventListener("keydown", (event) => this.key(event), options);
+    window.addEventListener("keyup", (event) => this.key(event), options);
     window.addEventListener("resize", () => this.presenting && this.render(), options);
     host.on("dispose", () => {
       listening.abort();
@@ -65,12 +62,12 @@ export class Replay {
   }
 
   concealed(box: string): Concealed {
-    return this.playhead?.concealed(box) ?? { value: false, gradient: false };
+    return this.playhead?.concealed(box) ?? IN_PLAIN_SIGHT;
   }
 
   openPredicting(): void {
     this.setOpen(true);
-    this.togglePredict();
+    this.setPredicting(true);
   }
 
   private toggle(): void {
@@ -87,34 +84,86 @@ export class Replay {
     root.classList.toggle("gx-replaying", isOpen);
     if (isOpen) {
       slots.below.append(this.controls.element);
-      slots.aside.append(this.back, this.panel.element);
+      slots.aside.append(this.back, this.panel.element, this.whatIf.element);
       this.load();
     } else {
       this.pause();
+      this.whatIf.stop();
       this.playhead = null;
-      this.controls.element.remove();
+      for (const part of [this.controls, this.panel, this.whatIf]) part.element.remove();
       this.back.remove();
-      this.panel.element.remove();
-      this.render();
+      this.host.conceal(null);
+      this.host.wear(null);
+      this.host.fit();
+      delete root.dataset.beside;
     }
-    this.host.fit();
   }
 
   private get presenting(): boolean {
     return this.host.root.matches(":fullscreen");
   }
 
+  /** Starts on the recording. */
   private load(): void {
-    this.host.unfold();
-    const step = this.host.step();
-    const data = step?.replay;
     const predicting = Boolean(this.playhead?.revealed);
     this.pause();
-    this.playhead = step && data ? new Playhead(data.frames, step.boxes) : null;
+    this.whatIf.stop();
+    this.wear(this.recording(predicting));
+    const { playhead } = this;
+    if (playhead && predicting) playhead.revealed = new Set();
+    this.go(predicting ? (playhead?.turningPoint ?? 0) : 0);
+    this.fit();
+  }
+
+  /** A file's further pictures were drawn for debugging, and would give answers away. */
+  private recording(predicting: boolean): Variant {
+    const picture = this.host.step()?.teaching;
+    return { data: picture ? { picture } : {}, isFixed: predicting && !this.host.whatIf };
+  }
+
+  private wear(variant: Variant): void {
+    const { host } = this;
+    this.playhead = null;
+    host.wear(variant);
+    const step = host.step();
+    const data = step?.replay;
+    if (step && data)
+      this.playhead = new Playhead(data, step.boxes, (box) => host.foldedAround(box));
     const hasGrids = data?.tensors.some((tensor) => tensor.cells?.includes(" "));
-    this.host.root.classList.toggle("gx-has-grids", hasGrids ?? false);
-    if (this.playhead && predicting) this.playhead.revealed = new Set();
-    this.go(predicting ? (this.playhead?.turningPoint ?? 0) : 0);
+    host.root.classList.toggle("gx-has-grids", hasGrids ?? false);
+    if (this.whatIf.isOn) this.showBench();
+  }
+
+  private fit(): void {
+    const first = this.host.step()?.replay?.frames.find((frame) => frame.box);
+    this.host.fit(this.playhead?.frame.box ?? first?.box);
+  }
+
+  private redrawn(): void {
+    if (!this.playhead) return;
+    this.playhead.regroup();
+    this.render();
+  }
+
+  private toggleWhatIf(): void {
+    if (this.whatIf.isOn) {
+      this.load();
+    } else {
+      void this.whatIf.start().then(() => this.fit());
+      this.showBench();
+    }
+  }
+
+  private showBench(): void {
+    this.pause();
+    this.beside = "bench";
+    this.render();
+  }
+
+  private goBack(): void {
+    if (this.beside === "frame") this.showBench();
+    else this.move(0);
+    this.controls.focus();
   }
 
   /** Steps through the parts of a frame that was split, and then to the next frame. */
@@ -123,7 +172,7 @@ export class Replay {
     if (!playhead) return;
     const part = panel.part + by;
     const position = playhead.position + by;
-    if (part >= 0 && part < panel.parts) this.seek(playhead.position, part);
+    if (part >= 0 && part < panel.parts.length) this.seek(playhead.position, part);
     else if (position <= playhead.last) this.seek(position, by < 0 ? LAST_PART : 0);
   }
 
@@ -136,7 +185,7 @@ export class Replay {
     this.panel.part = part;
     const { playhead } = this;
     if (playhead) playhead.position = Math.max(0, Math.min(position, playhead.last));
-    this.host.root.classList.remove("gx-inspecting");
+    this.beside = "frame";
     this.render();
     this.panel.element.scrollTop = 0;
     if (!playhead) return;
@@ -165,7 +214,7 @@ export class Replay {
   private playFrom(playhead: Playhead, position: number, part = 0): void {
     this.pause();
     const next = () =>
-      part + 1 < this.panel.parts
+      part + 1 < this.panel.parts.length
         ? this.playFrom(playhead, position, part + 1)
         : this.playFrom(playhead, position + 1);
     if (position < playhead.last) {
@@ -175,73 +224,92 @@ export class Replay {
     this.go(position, part);
   }
 
+  /** The focus leaves both buttons, so that a clicker's next key cannot press them again. */
   private togglePredict(): void {
-    const { playhead } = this;
-    if (!playhead) return;
-    playhead.revealed = playhead.revealed ? null : new Set();
-    // A prediction needs the forward values.
-    this.seek(Math.max(playhead.position, playhead.revealed ? playhead.turningPoint : 0));
+    this.setPredicting(!this.playhead?.revealed);
+    this.controls.focus();
   }
 
   private async togglePresent(): Promise<void> {
+    this.controls.focus();
     await (this.presenting ? document.exitFullscreen() : this.host.root.requestFullscreen());
+  }
+
+  private setPredicting(predicting: boolean): void {
+    const { playhead, host } = this;
+    if (!playhead) return;
+    playhead.revealed = predicting ? new Set() : null;
+    if (!host.whatIf) host.wear(this.recording(predicting));
+    // A prediction needs the forward values.
+    this.seek(Math.max(playhead.position, predicting ? playhead.turningPoint : 0));
   }
 
   private resized(): void {
     this.host.root.classList.toggle("gx-fill", this.presenting);
     this.render();
-    requestAnimationFrame(() => this.host.fit());
+    requestAnimationFrame(() => this.fit());
   }
 
-  /** A click reveals a predicted gradient and its working. Otherwise it opens the details. */
-  private clicked(box: string | null): void {
-    const { entering } = this;
-    this.entering = false;
-    if (!this.isOpen || entering) return;
-    const working = box !== null && this.playhead?.reveal(box) && this.playhead.workingOf(box);
-    if (working && this.playhead) {
-      const parts = partsOf(this.playhead.frames[working] as Frame);
-      this.seek(
-        working,
-        Math.max(
-          0,
-          parts.findIndex((part) => part.box === box),
-        ),
-      );
-      return;
-    }
+  private selected(box: string | null): void {
+    if (!this.isOpen || box === null || this.beside === "bench") return;
     this.pause();
-    this.host.root.classList.toggle("gx-inspecting", box !== null);
+    this.beside = "details";
     this.render();
   }
 
-  /** Arrows work in the bar. On the full screen they work anywhere, as does a slide clicker. */
+  /** Reveals a predicted gradient, and goes to its working. */
+  private pressed(box: string | null): void {
+    const { playhead, panel } = this;
+    if (box === null || this.beside === "bench" || !playhead?.reveal(box)) return;
+    const working = playhead.workingOf(box);
+    if (!working) {
+      this.render();
+      return;
+    }
+    this.seek(working);
+    const part = panel.parts.findLastIndex(({ of }) => of.box === box);
+    if (part > 0) this.seek(working, part);
+  }
+
+  /** Where a file lacks the picture, its frames are still shown one by one. */
+  private async stepInside(playhead: Playhead, unit: string): Promise<void> {
+    playhead.enter(unit);
+    this.seek(playhead.position);
+    this.controls.focus();
+    if (!(await this.host.refold("open", unit)) || playhead !== this.playhead) return;
+    playhead.leave(unit); // so that folding it again passes it in one step
+    this.seek(playhead.position);
+  }
+
+  /** Some browsers press a button when Space comes up, whatever became of it going down. */
   private key(event: KeyboardEvent): void {
-    const by = MOVES[event.key];
-    if (!by || !this.isOpen) return;
-    const path = event.composedPath();
-    const [target] = path;
-    const isTyping = target instanceof HTMLInputElement && target.type === "search";
-    const movesCaret = isTyping && event.key.startsWith("Arrow");
-    if (!(this.presenting ? !movesCaret : path.includes(this.controls.element))) return;
+    const by = this.isOpen && stepOf(event, this.controls.element, this.presenting);
+    if (!by) return;
     event.preventDefault();
     event.stopPropagation();
-    this.move(by);
+    if (event.type === "keydown") this.move(by);
   }
 
   private render(): void {
-    const { host, playhead } = this;
-    host.conceal(playhead && ((box) => playhead.concealed(box)));
-    this.controls.update(playhead, this.timer !== undefined, this.presenting);
-    this.overlay.draw(playhead);
+    const { host, playhead, beside, presenting } = this;
+    const supposing = this.whatIf.isOn;
+    const replayed = beside === "bench" ? null : playhead;
+    host.root.dataset.beside = beside;
+    this.back.textContent = `‹ Back to ${beside === "frame" ? "What if" : "the replay"}`;
+    this.back.hidden = beside === "bench" || (beside === "frame" && !supposing);
+    // Until What if has answered, the recording's gradients stay as they were.
+    const hides = this.whatIf.hasAnswered ? replayed : playhead;
+    host.conceal(hides && ((box) => hides.concealed(box)));
+    this.controls.update(playhead, { playing: this.timer !== undefined, presenting, supposing });
+    this.overlay.draw(hides);
     const data = host.step()?.replay;
     if (!playhead || !data) {
       const why = host.step() ? "This step is too large to replay." : "Nothing was recorded.";
       this.panel.say(why);
-      return;
     }
+    if (!playhead || !data || beside !== "frame") return;
     const scene: Scene = {
-      tensors: data.tensors,
+      tensor: (id) => data.tensors[id],
       wirings: data.wirings,
       source: (site) => host.source(site),
       predicting: playhead.revealed !== null,
@@ -251,11 +319,12 @@ export class Replay {
         this.render();
         (this.panel.element.querySelector<HTMLElement>(".gx-cover") ?? this.controls).focus();
       },
+      stepInside: (unit) => void this.stepInside(playhead, unit),
       showPart: (part) => {
         this.seek(playhead.position, part);
         this.controls.focus();
       },
     };
-    this.panel.show(playhead.frame, scene, this.presenting);
+    this.panel.show(playhead.frame, scene, presenting);
   }
 }

@@ -7,6 +7,7 @@ depend on the fonts of the machine that makes it.
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -35,7 +36,7 @@ TAGS: dict[Health, str] = {
     "untracked": "untracked",
     "unknown": "? unseen",
 }
-_LANDMARKS = {
+LANDMARKS = {
     Landmark.BACKWARD_STARTS: "backward starts here",
     Landmark.BACKWARD_RAISED: "backward raised here",
     Landmark.UNOBSERVED: "inside not observed",
@@ -87,7 +88,7 @@ class Card:
     landmark: str = ""
     alarming: bool = False  # its value has NaN or Inf, which a gradient's green must not hide
     norm: float | None = None  # of its gradient, or that of a group's output, if that is healthy
-    least_width: float = 0
+    room: tuple[float, float] | None = None  # its width and height, if its words do not decide
     change: Change | None = None
 
     @property
@@ -114,10 +115,14 @@ class Card:
 
     @property
     def height(self) -> float:
+        if self.room:
+            return self.room[1]
         return self.rows * ROW_HEIGHT + 10 + 5 * (self.kind == "box" and self.norm is not None)
 
     @property
     def width(self) -> float:
+        if self.room:
+            return self.room[0]
         first = text_width(self.heading, HEADING_SIZE) + 14 + text_width(self.tag)
         if self.kind == "group":
             first += 24 + text_width(self.caption) + (GAUGE_WIDTH + SIZE_WIDTH) * bool(self.size)
@@ -125,7 +130,7 @@ class Card:
             first += text_width(f"{self.size} ")
         last = text_width("   ".join(self.figures))
         widest = max(first, text_width(self.caption), text_width(self.landmark), last)
-        return max(round(widest + 2 * PADDING), self.least_width)
+        return round(widest + 2 * PADDING)
 
     @property
     def colours(self) -> tuple[str, str, str]:
@@ -152,8 +157,8 @@ def clipped(text: str, longest: int = _LONGEST) -> str:
     text = printable(text)
     if len(text) <= longest:
         return text
-    _, dot, tail = text[-longest:].partition(".")
-    return f"…{tail}" if dot and tail else f"{text[: longest - 1]}…"
+    tail = re.search(r"\.(\w.*)", text[-longest:])
+    return f"…{tail[1]}" if tail else f"{text[: longest - 1]}…"
 
 
 def group_heading(group: Group) -> tuple[str, str]:
@@ -214,7 +219,7 @@ def _group_card(group: Group) -> Card:
     caption = clipped(detail, 16)
     tooltip = printable(f"{heading if group.kind == 'range' else group.label}: {about}")
     landmarks = {box.landmark for box in boxes_in(group)}
-    landmark = next((_LANDMARKS[mark] for mark in _SEEN_THROUGH_GROUPS if mark in landmarks), "")
+    landmark = next((LANDMARKS[mark] for mark in _SEEN_THROUGH_GROUPS if mark in landmarks), "")
     landmark = landmark or _loss_text(output_of(group))
     look = box.health, box.origin, heading, caption, tooltip, TAGS[box.health]
     return Card("group", group.id, "group", *look, landmark=landmark, norm=_norm(output_of(group)))
@@ -264,7 +269,7 @@ def _box_card(box: Box) -> Card:
         "frozen" if box.role == "frozen" else TAGS[box.health],
         value_text,
         "" if gradient is None else short(gradient),
-        _LANDMARKS[box.landmark].format(health=TAGS[box.health]) if box.landmark else "",
+        LANDMARKS[box.landmark].format(health=TAGS[box.health]) if box.landmark else "",
         alarming=bool(stats and stats.non_finite),
         norm=_norm(box),
     )

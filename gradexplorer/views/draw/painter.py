@@ -109,6 +109,9 @@ def _edge(layer: Element, edge: Edge, route: Route) -> None:
     group = add(layer, "g", class_=classes, data_from=edge.source, data_to=edge.target)
     group.set("data-health", edge.health)
     curve = f"M{_path(route.points[0])}C{_path(*route.points[1:])}"
+    if edge.handle:
+        group.set("data-handle", edge.handle)
+        add(add(group, "path", d=curve, class_="gx-grip", fill="none"), "title", "Snip or mend")
     line = add(group, "path", d=curve, class_="gx-line", fill="none", stroke=colour)
     line.set("stroke-width", "2" if edge.cut else "1.3")
     if edge.cut or edge.inferred:
@@ -118,8 +121,10 @@ def _edge(layer: Element, edge: Edge, route: Route) -> None:
     dx, dy = (tip_y - y) / length * 3.4, (x - tip_x) / length * 3.4
     corners = _path((x + dx, y + dy), route.tip, (x - dx, y - dy))
     add(group, "path", d=f"M{corners}z", class_="gx-arrow", fill=colour)
-    if edge.label and route.label:
-        _edge_label(group, edge, route.label, colour)
+    if edge.label:  # a snip comes after the layout, which left no room for it
+        (start_x, start_y), middle = route.points[0], route.points[len(route.points) // 2]
+        halfway = middle if len(route.points) % 2 else ((start_x + x) / 2, (start_y + tip_y) / 2)
+        _edge_label(group, edge, route.label or halfway, colour)
 
 
 def _edge_label(group: Element, edge: Edge, centre: Point, colour: str) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from gradexplorer.model.trace import Health
 from gradexplorer.views.draw.cards import Card, card_of, clipped, stub_of
-from gradexplorer.views.graph.boxes import Box, StepGraph, worst
+from gradexplorer.views.graph.boxes import Box, Link, StepGraph, worst
 from gradexplorer.views.graph.folding import SMALL, UNFOLDED, Folding
 from gradexplorer.views.graph.groups import Group, Item, Opened, boxes_in
 
@@ -24,12 +24,19 @@ class Edge:
     inferred: bool
     label: str
     blamed: bool  # other cuts may be harmless
-    carries: dict[Box, None]  # the boxes that it starts from, as an ordered set
+    links: list[Link]
+    handle: str = ""  # by which the page names it, if it can be snipped
+
+    @property
+    def carries(self) -> list[Box]:
+        """The boxes that it starts from."""
+        return list(dict.fromkeys(link.source for link in self.links))
 
 
 @dataclass(slots=True, eq=False)
 class Scene:
     cards: dict[str, Card] = field(default_factory=dict)  # by id, inputs first
+    items: dict[str, Item] = field(default_factory=dict)  # what each card shows
     edges: list[Edge] = field(default_factory=list)
     frames: list[Group] = field(default_factory=list)  # the open groups, outer before inner
     homes: dict[str, str] = field(default_factory=dict)  # the frame around each card and frame
@@ -61,12 +68,14 @@ def _line_up_gauges(scene: Scene) -> None:
         name: card for name, card in scene.cards.items() if card.kind == "group" and card.size
     }
     widest = max((card.width for card in groups.values()), default=0)
-    scene.cards |= {name: replace(card, least_width=widest) for name, card in groups.items()}
+    scene.cards |= {
+        name: replace(card, room=(widest, card.height)) for name, card in groups.items()
+    }
 
 
 def _add_items(scene: Scene, graph: StepGraph, items: list[Item]) -> None:
     for item in items:
-        scene.cards[item.id] = card_of(item)
+        scene.cards[item.id], scene.items[item.id] = card_of(item), item
         scene.holders.update(dict.fromkeys(boxes_in(item), item.id))
     merged: dict[tuple[str, str, bool], Edge] = {}
     for link in graph.links:
@@ -80,12 +89,12 @@ def _add_items(scene: Scene, graph: StepGraph, items: list[Item]) -> None:
             if link.health != edge.health:
                 edge.health = worst((edge.health, link.health))
             edge.blamed |= link.blamed
-            edge.carries[link.source] = None
+            edge.links.append(link)
             continue
         words = [clipped(link.cut.label)] if link.cut else []
         label = ", ".join([*words, "inferred"] if link.inferred else words)
         look = link.health, ends[2], link.inferred, label, link.blamed
-        merged[ends] = Edge(source, target, *look, {link.source: None})
+        merged[ends] = Edge(source, target, *look, [link])
         scene.edges.append(merged[ends])
 
 
@@ -124,16 +133,15 @@ def _shorten(scene: Scene, edges: list[Edge]) -> None:
         if edge.cut:
             continue
         if scene.cards[edge.target].kind == "box" and len(edge.carries) <= _MOST_USES:
-            stubs = [_add_stub(scene, box, edge.target) for box in edge.carries]
-            replacements[edge] = [replace(edge, source=stub) for stub in stubs]
+            replacements[edge] = [_from_stub(scene, box, edge) for box in edge.carries]
         elif scene.cards[edge.target].kind == "group" and feeders[edge.target] > 1:
             feeders[edge.target] -= 1  # never leave a group floating
             replacements[edge] = []
     scene.edges = [new for edge in scene.edges for new in replacements.get(edge, [edge])]
 
 
-def _add_stub(scene: Scene, box: Box, beside: str) -> str:
+def _from_stub(scene: Scene, box: Box, edge: Edge) -> Edge:
     name = f"{box.id}u{len(scene.cards)}"
-    scene.cards[name] = stub_of(card_of(box))
-    scene.homes[name] = scene.homes[beside]
-    return name
+    scene.cards[name], scene.items[name] = stub_of(card_of(box)), box
+    scene.homes[name] = scene.homes[edge.target]
+    return replace(edge, source=name, links=[link for link in edge.links if link.source is box])

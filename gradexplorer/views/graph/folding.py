@@ -81,9 +81,13 @@ class Folding:
     def _sum_up(self) -> None:
         for group in reversed(outer_first(self.top)):
             self.parent.update(dict.fromkeys(group.children, group))
+        self.choose_representatives()
+        choose_outputs(self.top, self.graph)
+
+    def choose_representatives(self) -> None:
+        for group in reversed(outer_first(self.top)):
             candidates = map(representative_of, reversed(group.children))
             group.representative = max(candidates, key=_urgency, default=None)
-        choose_outputs(self.top, self.graph)
 
     @property
     def _faults(self) -> list[PlacedFinding]:
@@ -117,7 +121,14 @@ class Folding:
     @cached_property
     def initial(self) -> Opened:
         """The groups that are open in the first picture."""
-        start = None if self._shows_whole_model else self.graph.start
+        return self._showing(None if self._shows_whole_model else self.graph.start)
+
+    @cached_property
+    def for_teaching(self) -> Opened:
+        """As many as fit, with no regard to where a fault is."""
+        return self._showing(None) if self.unfolded is None else self.unfolded
+
+    def _showing(self, start: Box | None) -> Opened:
         opened = frozenset(self._to_show(start) if start else ())
         if self.unfolded is not None and self._opens_unfolded:
             return self.consistent(opened | self.unfolded)
@@ -126,7 +137,7 @@ class Folding:
         plain = (group for group in self.unfolded or () if group.kind != "module")
         more = self.consistent(opened.union(plain))
         fits = height(self.visible(more)) + len(more) <= ROWS
-        return more if fits or not self._shows_whole_model else opened
+        return more if fits or start else opened
 
     @cached_property
     def _opens_unfolded(self) -> bool:

@@ -154,8 +154,10 @@ class ContrastStepView(StepView):
         """As its own run has it, without what the comparison put back."""
         return build(self.graph.trace, self.graph.step, ())
 
-    def _replay(self) -> None:
+    @property
+    def has_replay(self) -> bool:
         """There is no one backward pass to step through."""
+        return False
 
     def _box_data(self, box: Box) -> BoxData:
         return super()._box_data(box) | {"compared": self._compared(box)}

@@ -88,6 +88,8 @@ class Details:
             data["why"] = why
         if remarks := self._remarks(box, drawn=groups is not None):
             data["remarks"] = remarks
+        if sends := _sends(box):
+            data["sends"] = sends
         if box.total:
             data["total"] = stats_data(box.total)
         if arguments := _arguments(box):
@@ -136,10 +138,6 @@ class Details:
             remarks.append("It was computed in an earlier step.")
         if box.call and box.call.kind == "opaque":
             remarks.append("It stands for work that the recorder could not see into.")
-        made = [link.health for link in box.inputs if link.slot is not None]
-        for health, word in (("nan", "NaN"), ("inf", "Inf"), ("zero", "all zeros")):
-            if health in made and box.health in ("ok", "inf") and box.health != health:
-                remarks.append(f"Its backward passes {word} on to an input.")
         backward = self._backward
         if backward and backward.scaled and box.gradient:
             remarks.append(_scale_remark(backward, box.gradient))
@@ -153,6 +151,15 @@ class Details:
             where = f" ({place(change.site)})" if change.site else ""
             remarks.append(f"These figures are from {CHANGES[change.kind]}{where}.")
         return [*remarks, *learning_remarks(box, self._step)]
+
+
+def _sends(box: Box) -> list[str]:
+    made = [link.health for link in box.inputs if link.slot is not None]
+    return [
+        f"Its backward passes {word} on to an input."
+        for health, word in (("nan", "NaN"), ("inf", "Inf"), ("zero", "all zeros"))
+        if health in made and box.health in ("ok", "inf") and box.health != health
+    ]
 
 
 def _scale_remark(backward: Backward, gradient: Stats) -> str:

@@ -112,6 +112,7 @@ class BoxData(TypedDict):
     librarySite: NotRequired[int]
     why: NotRequired[str]  # this and the remarks are sentences, with code in backticks
     remarks: NotRequired[list[str]]
+    sends: NotRequired[list[str]]  # remarks on what its inputs get from it
     outputs: list[OutputData]
     outputCount: int
     total: NotRequired[StatsData]  # `.grad`, where that is more than the gradient that arrived
@@ -307,7 +308,7 @@ class StepData(DetailsData):
     flow: FlowData
     memory: MemoryData | None
     picture: PictureData
-    unfolded: PictureData | None  # of a small step that opens folded, for replay
+    teaching: PictureData | None  # replay's own, which gives no answer away
     replay: ReplayData | None  # only for a step that is sent whole
 
 
@@ -429,6 +430,7 @@ class StepRequest(TypedDict):
 
 class PictureRequest(Refolding):
     ask: Literal["picture"]
+    teaching: NotRequired[bool]
 
 
 class BoxRequest(TypedDict):

@@ -10,6 +10,7 @@ from typing import get_args
 from gradexplorer.views.draw import layout, painter
 from gradexplorer.views.draw.arrange import arrange
 from gradexplorer.views.draw.scene import Scene, folded
+from gradexplorer.views.draw.steady import Steady
 from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import left_out, parameter_boxes
 from gradexplorer.views.graph.folding import Folding
@@ -31,6 +32,7 @@ from gradexplorer.views.page.schema import (
     MemoryData,
     OpenedData,
     PictureData,
+    PictureRequest,
     ReachData,
     Refolding,
     StepData,
@@ -39,11 +41,12 @@ from gradexplorer.views.page.schema import (
 from gradexplorer.views.page.search import matches
 from gradexplorer.views.page.tensor import Namer, Place, code_for, figures_of, pictured
 from gradexplorer.views.replay.data import elements_data, replay_data
-from gradexplorer.views.replay.schema import ReplayData
 from gradexplorer.views.sites import SiteTable
 
 # Up to this many boxes the page gets every box's details at once, and replay with them.
 _MOST_SENT = 1500
+
+Laid = tuple[Scene, layout.Geometry | layout.LayoutError]
 
 
 class StepView:
@@ -59,10 +62,24 @@ class StepView:
         self._drawn = {box.id: box for box in graph.boxes}
 
     @cached_property
-    def opening(self) -> tuple[Scene, layout.Geometry | layout.LayoutError]:
+    def _first_layouts(self) -> list[Laid]:
+        scenes = [folded(self.folding, self.folding.initial)]
+        if self.has_replay:
+            scenes.append(self._steady(self.folding.for_teaching))
+        return laid_out(scenes)
+
+    @property
+    def opening(self) -> Laid:
         """The first picture's layout, which the widget and its still copy share."""
-        scene = folded(self.folding, self.folding.initial)
-        return scene, _laid_out(scene)
+        return self._first_layouts[0]
+
+    @property
+    def teaching(self) -> Laid:
+        return self._first_layouts[-1]
+
+    @property
+    def has_replay(self) -> bool:
+        return self._whole
 
     @cached_property
     def _left_out(self) -> dict[str, Box]:
@@ -88,7 +105,7 @@ class StepView:
         return self._drawn.get(box_id) or self._left_out.get(box_id)
 
     def data(self) -> StepData:
-        graph, initial, unfolded = self.graph, self.folding.initial, self.folding.unfolded
+        graph, has_replay = self.graph, self.has_replay
         parameters, changed = self._parameters, later_changes(graph.step)
         boxes = {box.id: box for box in (*(graph.boxes if self._whole else ()), *parameters)}
         return {
@@ -105,14 +122,11 @@ class StepView:
             "matches": self._matches,
             "flow": self._flow,
             "memory": self._memory,
-            "picture": self.picture(self.folding.initial),
-            "unfolded": None if unfolded is None or unfolded <= initial else self.picture(unfolded),
-            "replay": self._replay(),
+            "picture": self.painted(*self.opening),
+            "teaching": self.painted(*self.teaching) if has_replay else None,
+            "replay": replay_data(self.folding, self._sites) if has_replay else None,
             **self.details(list(boxes.values())),
         }
-
-    def _replay(self) -> ReplayData | None:
-        return replay_data(self.graph, self._sites) if self._whole else None
 
     def details(self, boxes: Sequence[Box]) -> DetailsData:
         described = [self._box_data(box) for box in boxes]
@@ -161,34 +175,38 @@ class StepView:
         boxes = dict.fromkeys(self._drawn.get(target["box"]) for target in targets)
         return self.details([box for box in boxes if box and not box.leaf])
 
-    def refolded(self, change: Refolding) -> PictureData:
+    def after(self, change: Refolding) -> Opened:
         folding = self.folding
         opened = frozenset(folding.groups[group_id] for group_id in change["open"])
         refold = folding.closing if change["action"] == "close" else folding.opening
-        return self.picture(refold(opened, folding.groups[change["target"]]))
+        return refold(opened, folding.groups[change["target"]])
+
+    def refolded(self, request: PictureRequest) -> PictureData:
+        opened = self.after(request)
+        if request.get("teaching"):
+            return self.painted(*laid_out([self._steady(opened)])[0])
+        return self.picture(opened)
+
+    def _steady(self, opened: Opened) -> Scene:
+        return Steady(self.graph).prepare(folded(self.folding, opened))
 
     def picture(self, opened: Opened) -> PictureData:
-        """A failed layout costs the drawing and nothing else."""
         if opened == self.folding.initial:
-            scene, geometry = self.opening
-        else:
-            scene = folded(self.folding, opened)
-            geometry = _laid_out(scene)
-        if isinstance(geometry, layout.LayoutError):
-            return self._picture(opened, scene, None) | {"problem": str(geometry)}
-        return self._picture(opened, scene, geometry)
+            return self.painted(*self.opening)
+        return self.painted(*laid_out([folded(self.folding, opened)])[0])
 
     def pictures(self, foldings: Sequence[Opened]) -> list[PictureData]:
         scenes = [folded(self.folding, opened) for opened in foldings]
-        return [
-            self._picture(opened, scene, geometry)
-            for opened, scene, geometry in zip(foldings, scenes, arrange(scenes), strict=True)
-        ]
+        return [self._picture(*laid) for laid in zip(scenes, arrange(scenes), strict=True)]
 
-    def _picture(
-        self, opened: Opened, scene: Scene, geometry: layout.Geometry | None
-    ) -> PictureData:
-        items = self.folding.visible(opened)
+    def painted(self, scene: Scene, geometry: layout.Geometry | layout.LayoutError) -> PictureData:
+        """A failed layout costs the drawing and nothing else."""
+        if isinstance(geometry, layout.LayoutError):
+            return self._picture(scene, None) | {"problem": str(geometry)}
+        return self._picture(scene, geometry)
+
+    def _picture(self, scene: Scene, geometry: layout.Geometry | None) -> PictureData:
+        items = self.folding.visible(frozenset(scene.frames))
         groups = [*scene.frames, *(item for item in items if isinstance(item, Group))]
         details = self.details([] if self._whole else self._selectable(scene, items))
         return {
@@ -216,8 +234,8 @@ class StepView:
         return list(dict.fromkeys([*outputs, *worst, *stubs, *self.graph.culprits]))
 
 
-def _laid_out(scene: Scene) -> layout.Geometry | layout.LayoutError:
+def laid_out(scenes: list[Scene]) -> list[Laid]:
     try:
-        return arrange([scene])[0]
+        return list(zip(scenes, arrange(scenes), strict=True))
     except layout.LayoutError as error:
-        return error
+        return [(scene, error) for scene in scenes]

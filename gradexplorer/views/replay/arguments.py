@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from gradexplorer.model.trace import Call
+from gradexplorer.model.trace import Call, Value
 from gradexplorer.operations import entry_of, has
 from gradexplorer.operations.operands import Constant
-from gradexplorer.views.replay.names import MOST_LISTED, name_of
+from gradexplorer.views.replay.names import MOST_LISTED
 from gradexplorer.views.replay.schema import OperandData
 from gradexplorer.views.replay.tensors import TensorTable
 
@@ -15,26 +17,18 @@ _OPERANDS = ("", "x", "z", "other", "exponent", "value")
 _UNTAUGHT = ("_stacklevel", "norm_type", "momentum", "cudnn_enabled")
 
 
-def inputs_of(call: Call, tensors: TensorTable) -> list[OperandData]:
+def inputs_of(
+    call: Call, describe: Callable[[Value], OperandData], tensors: TensorTable
+) -> list[OperandData]:
     # A number that came out of a tensor is among the constants too.
-    inputs: list[OperandData] = [
-        {"role": "input", "name": name_of(value), "tensor": tensors.value(value)}
-        for value in call.inputs[:MOST_LISTED]
-    ]
+    inputs = [describe(value) for value in call.inputs[:MOST_LISTED]]
     escaped = [value.stats.mean for value in call.inputs if not value.device and value.stats]
     for key, given in call.constants:
         if _is_operand(call, key, given) and given not in escaped:
             tensor = tensors.computed(np.asarray(given, dtype=np.float64))
             place = key if isinstance(key, int) else len(inputs)
-            inputs.insert(place, {"role": "constant", "name": "", "tensor": tensor})
+            inputs.insert(place, {"role": "constant", "name": "", "box": None, "tensor": tensor})
     return inputs[::-1] if has(call, "reflected") else inputs[:MOST_LISTED]
-
-
-def results_of(call: Call, tensors: TensorTable) -> list[OperandData]:
-    return [
-        {"role": "result", "name": name_of(value), "tensor": tensors.value(value)}
-        for value in call.outputs[:MOST_LISTED]
-    ]
 
 
 def settings_of(call: Call) -> list[str]:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeAlias
 
-from gradexplorer.model.trace import Backward, Leaf, Node, Stats, Value, scalar_of
+from gradexplorer.model.trace import Backward, Call, Leaf, Node, Stats, Value, scalar_of
 from gradexplorer.operations.operands import Shape
 from gradexplorer.views.graph.boxes import StepGraph
 from gradexplorer.views.numbers import short
 from gradexplorer.views.replay.chain import Derivative, derivative_of
-from gradexplorer.views.replay.names import MOST_LISTED, bracketed, brief, name_of, op_name
+from gradexplorer.views.replay.names import MOST_LISTED, Names, bracketed, brief, op_name
 from gradexplorer.views.replay.saved import saved_sentences
 from gradexplorer.views.replay.schema import (
     BackwardFrame,
@@ -30,8 +30,6 @@ from gradexplorer.views.sites import SiteTable
 
 Port: TypeAlias = tuple[Node, int]  # an output of a node: where gradient enters it
 
-_LONGEST_LOSS = 10
-
 
 @dataclass(frozen=True, slots=True)
 class _Exit:
@@ -46,9 +44,15 @@ class BackwardFrames:
     """Follows one backward pass, keeping the contributions that wait at each node."""
 
     def __init__(
-        self, graph: StepGraph, backward: Backward, sites: SiteTable, tensors: TensorTable
+        self,
+        graph: StepGraph,
+        backward: Backward,
+        names: Names,
+        sites: SiteTable,
+        tensors: TensorTable,
     ) -> None:
         self.graph = graph
+        self.names = names
         self.sites = sites
         self.tensors = tensors
         self.backward = backward
@@ -61,7 +65,7 @@ class BackwardFrames:
         )
         self.arrival_order = {leaf: place for place, leaf in enumerate(backward.arrived)}
         roots = backward.roots
-        self.loss = _loss_name(roots[0]) if len(roots) == 1 and _is_scalar(roots[0]) else ""
+        self.loss = names.of_root(roots[0]) if len(roots) == 1 and _is_scalar(roots[0]) else ""
 
     def frames(self) -> Iterator[Frame]:
         yield self._seed()
@@ -89,7 +93,7 @@ class BackwardFrames:
         sums = []
         for root in ready[:MOST_LISTED]:
             if root.node in backward.flows:
-                sums.append(self._sum((root.node, root.output_nr), name_of(root), root.shape))
+                sums.append(self._sum((root.node, root.output_nr), self.names(root), root.shape))
         return {
             "kind": "seed",
             "op": "backward" if backward.accumulates else "autograd.grad",
@@ -135,16 +139,16 @@ class BackwardFrames:
         first, call = nodes[0], nodes[0].call
         results = {(n, value.output_nr): value for n in nodes for value in reversed(n.values)}
         sums = [
-            self._sum(port, name_of(value), value.shape)
+            self._sum(port, self.names(value), value.shape)
             for port, value in sorted(results.items(), key=lambda item: item[0][1])[:MOST_LISTED]
         ] or [self._sum((first, 0), first.name, first.shape)]
-        source = name_of(next(iter(results.values()))) if results else first.name
+        source = self.names(next(iter(results.values()))) if results else first.name
 
         derivative = None
-        if call and len(call.outputs) == 1 and (port := _port_of(call.outputs[0])) in results:
+        if call and (port := self._only_way_in(call)) in results:
             incoming = self._incoming(port) if port else None
             version = self.graph.trace.torch_version
-            derivative = derivative_of(call, incoming, version) if incoming else None
+            derivative = derivative_of(call, self.names, incoming, version) if incoming else None
         inputs = {_port_of(value): value for value in call.inputs} if call else {}
 
         links = []
@@ -167,8 +171,13 @@ class BackwardFrames:
             "sums": sums,
             "links": links[:MOST_LISTED],
             "linkCount": len(links),
-            "saved": saved_sentences(call, nodes),
+            "saved": saved_sentences(call, nodes, self.names),
         }
+
+    def _only_way_in(self, call: Call) -> Port | None:
+        """The port of its first result, unless gradient also enters by another."""
+        first, *others = [_port_of(value) for value in call.outputs] or [None]
+        return None if any(port and port[0] in self.backward.flows for port in others) else first
 
     def _rule(
         self, derivative: Derivative, nodes: list[Node], exits: list[_Exit], edge: _Exit
@@ -190,7 +199,7 @@ class BackwardFrames:
         if target.leaf:
             name, shape = self._leaf_name(target.leaf), target.leaf.shape
         else:
-            name, shape = (name_of(value), value.shape) if value else (target.name, target.shape)
+            name, shape = (self.names(value), value.shape) if value else (target.name, target.shape)
         parts = self.parts[edge.port]
         link: LinkData = {
             "box": self.graph.id_of(target),
@@ -209,7 +218,7 @@ class BackwardFrames:
 
     def _leaf_name(self, leaf: Leaf) -> str:
         state = self.graph.step.leaves.get(leaf)
-        return brief(leaf.name) or (name_of(state.value) if state and state.value else "leaf")
+        return self.names(state.value) if state and state.value else brief(leaf.name) or "leaf"
 
     def _accumulations(self, leaves: list[Leaf]) -> Iterator[LeafFrame]:
         reached = {leaf for leaf in leaves if leaf in self.arrival_order}
@@ -238,12 +247,6 @@ def _is_scalar(value: Value) -> bool:
     return value.shape is not None and all(size == 1 for size in value.shape)
 
 
-def _loss_name(root: Value) -> str:
-    """It is in every caption, so an unnamed root goes by its expression only if that is short."""
-    name = name_of(root)
-    return name if root.name or len(name) <= _LONGEST_LOSS else "loss"
-
-
 def _port_of(value: Value) -> Port | None:
     if value.node is not None:
         return value.node, value.output_nr
@@ -262,5 +265,11 @@ def _operands_served(
         # The edges are in the operands' order. That tells the two sides of `x * x` apart.
         name = list(ports)[edge.slot]
         return [name] if ports[name] == edge.port else []
-    names = [name for name, port in ports.items() if port == edge.port]
-    return names if len(names) == sum(each.port == edge.port for each in exits) else []
+    covered = {name for rule in derivative.rules.values() for name in rule.covers}
+    names = [name for name, port in ports.items() if port == edge.port and name not in covered]
+    edges = [each for each in exits if each.port == edge.port]
+    if len(names) != len(edges):
+        return []
+    if derivative.sends_last_first:
+        return [name for name, each in zip(names[::-1], edges, strict=True) if each is edge]
+    return names

@@ -24,7 +24,7 @@ from gradexplorer.operations.operands import (
 )
 from gradexplorer.views.numbers import short
 from gradexplorer.views.replay.arithmetic import combine, follow, summed_dims, wiring_of
-from gradexplorer.views.replay.names import bracketed, name_of
+from gradexplorer.views.replay.names import Names, bracketed
 from gradexplorer.views.replay.schema import RuleData, Term
 from gradexplorer.views.replay.tensors import TensorTable
 
@@ -36,6 +36,7 @@ class Derivative:
     operands: Operands
     rules: Rules
     names: dict[str, str]
+    sends_last_first: bool
 
     def explain(self, parameter: str, outgoing: Stats, tensors: TensorTable) -> RuleData | None:
         """The chain rule for one operand, or None if no formula applies to it."""
@@ -128,9 +129,11 @@ class Derivative:
         return np.allclose(result, actual, tolerance, tolerance * scale / 10, equal_nan=True)
 
 
-def derivative_of(call: Call, incoming: Stats | None, torch_version: str = "") -> Derivative | None:
+def derivative_of(
+    call: Call, name_of: Names, incoming: Stats | None, torch_version: str = ""
+) -> Derivative | None:
     formula = entry_of(call).derivative if call.kind == "op" else None
-    if formula is None:
+    if formula is None or (len(call.outputs) > 1 and not formula.has_by_products):
         return None
     try:
         operands = bind(call, formula.parameters_of(call), incoming, torch_version)
@@ -140,9 +143,7 @@ def derivative_of(call: Call, incoming: Stats | None, torch_version: str = "") -
     except NoFormula:
         return None
     names = {name: name_of(value) for name, value in operands.tensors.items()}
-    if list(names.values()).count(names["y"]) > 1:  # as in `x = x.tanh()`
-        names["y"] = "result"
     for name, constant in operands.constants.items():
         if isinstance(constant, int | float):
             names[name] = short(float(constant))
-    return Derivative(operands, rules, names)
+    return Derivative(operands, rules, names, formula.sends_last_first)

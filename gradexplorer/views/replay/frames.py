@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections import defaultdict
 from textwrap import shorten
 
-from gradexplorer.model.trace import Call
+from gradexplorer.model.trace import Call, Value
 from gradexplorer.views.graph.boxes import Box, StepGraph
-from gradexplorer.views.replay.arguments import inputs_of, results_of, settings_of
+from gradexplorer.views.replay.arguments import inputs_of, settings_of
 from gradexplorer.views.replay.backward import BackwardFrames
-from gradexplorer.views.replay.names import op_name
+from gradexplorer.views.replay.names import MOST_LISTED, Names, op_name
 from gradexplorer.views.replay.saved import saved_sentences
-from gradexplorer.views.replay.schema import ForwardFrame, Frame, NoteFrame
+from gradexplorer.views.replay.schema import ForwardFrame, Frame, NoteFrame, OperandData
 from gradexplorer.views.replay.tensors import TensorTable
 from gradexplorer.views.sites import SiteTable
 
@@ -25,12 +25,13 @@ def frames_of(graph: StepGraph, sites: SiteTable, tensors: TensorTable) -> list[
     for box in graph.boxes:
         if box.call is not None and box.leaf is None:
             boxes[box.call].append(box)
+    names = Names(graph)
     calls = [call for call in graph.step.calls if call in boxes]
     timed: list[tuple[int, list[Frame]]] = [
-        (call.time, [_forward(call, boxes[call], sites, tensors)]) for call in calls
+        (call.time, [_forward(graph, call, boxes[call], names, sites, tensors)]) for call in calls
     ]
     for backward in graph.step.passes:
-        frames = BackwardFrames(graph, backward, sites, tensors).frames()
+        frames = BackwardFrames(graph, backward, names, sites, tensors).frames()
         timed.append((backward.event.time, list(frames)))
     timed.sort(key=lambda entry: entry[0])
     start: NoteFrame = {"kind": "start", "text": _opening(graph, bool(calls))}
@@ -67,16 +68,31 @@ def _ending(graph: StepGraph, sites: SiteTable) -> NoteFrame:
     return {"kind": "end", "text": text}
 
 
-def _forward(call: Call, boxes: list[Box], sites: SiteTable, tensors: TensorTable) -> ForwardFrame:
+def _forward(
+    graph: StepGraph,
+    call: Call,
+    boxes: list[Box],
+    names: Names,
+    sites: SiteTable,
+    tensors: TensorTable,
+) -> ForwardFrame:
+    def describe(value: Value) -> OperandData:
+        return {
+            "role": "result" if value.call is call else "input",
+            "name": names(value),
+            "box": graph.id_of(value),
+            "tensor": tensors.value(value),
+        }
+
     return {
         "kind": "forward",
         "op": op_name(call),
         "box": next((box.id for box in reversed(boxes) if box.values), boxes[-1].id),
         "site": sites.optional_index(call.site),
         "values": [box.id for box in boxes],
-        "inputs": inputs_of(call, tensors),
-        "outputs": results_of(call, tensors),
+        "inputs": inputs_of(call, describe, tensors),
+        "outputs": [describe(value) for value in call.outputs[:MOST_LISTED]],
         "settings": settings_of(call),
-        "saved": saved_sentences(call, [box.node for box in boxes if box.node]),
+        "saved": saved_sentences(call, [box.node for box in boxes if box.node], names),
         "cut": call.cut.label if call.cut else None,
     }

@@ -5,8 +5,9 @@ from __future__ import annotations
 from gradexplorer.model.trace import Call, Node
 from gradexplorer.operations import entry_of, has
 from gradexplorer.views.replay.chain import Derivative, derivative_of
-from gradexplorer.views.replay.names import MOST_LISTED
+from gradexplorer.views.replay.names import Names
 
+_MOST_SAVERS = 3  # a line for each of more would crowd out the formula
 # Autograd's names for what an operation saves, and the formulas' names for the same tensors.
 _PARAMETERS = (
     dict.fromkeys(("self", "input", "mat1"), "x")
@@ -23,7 +24,7 @@ _WORDS = {
 }
 
 
-def saved_sentences(call: Call | None, nodes: list[Node]) -> list[str]:
+def saved_sentences(call: Call | None, nodes: list[Node], names: Names) -> list[str]:
     """What the nodes kept for backward, as sentences."""
     derivative = None
     # The inner nodes of other calls save intermediates, which have no name of the user's.
@@ -32,16 +33,16 @@ def saved_sentences(call: Call | None, nodes: list[Node]) -> list[str]:
         and (len(nodes) == 1 or has(call, "saves-its-operands"))
         and any(n.saved for n in nodes)
     ):
-        derivative = derivative_of(call, None)
+        derivative = derivative_of(call, names, None)
     sentences = []
     for node in nodes:
-        names = sorted({_plainly(name, call, derivative) for name in node.saved}, key=_names_first)
+        saved = sorted({_plainly(name, call, derivative) for name in node.saved}, key=_names_first)
         if node.saved and node.custom:
             sentences.append(f"{node.name} saved what was passed to `save_for_backward`")
         elif node.saved:
-            sentences.append(f"{node.name} saved " + ", ".join(names))
-    if len(sentences) > MOST_LISTED:
-        sentences[MOST_LISTED:] = [f"and {len(sentences) - MOST_LISTED:,} more nodes"]
+            sentences.append(f"{node.name} saved " + ", ".join(saved))
+    if len(sentences) > _MOST_SAVERS:
+        return [f"{len(sentences):,} nodes inside it saved their inputs or results"]
     if not sentences and nodes:
         return [f"{nodes[0].name} saved no tensor" if len(nodes) == 1 else "No tensor saved"]
     return sentences

@@ -95,6 +95,7 @@ class NoteFrame(BaseFrame):
 class OperandData(TypedDict):
     role: Literal["input", "constant", "result"]
     name: str
+    box: str | None
     tensor: TensorId
 
 
@@ -139,7 +140,16 @@ class ElementsData(TypedDict):
     grids: dict[str, list[GridData]]  # by box
 
 
+class UnitData(TypedDict):
+    """A group that a long replay passes in one step while it is folded."""
+
+    label: str
+    detail: str  # a module's class
+    isRange: bool  # it only gathers neighbours, to keep the picture short
+
+
 class ReplayData(ElementsData):
     frames: list[Frame]
+    units: dict[str, UnitData]  # by group. A short replay has none.
     # Three row-major positions for each product: in `left`, in `right` and in the outgoing.
     wirings: list[list[int]]

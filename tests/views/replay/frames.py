@@ -5,6 +5,7 @@ import json
 import torch
 
 from gradexplorer.views.graph.build import build
+from gradexplorer.views.graph.folding import Folding
 from gradexplorer.views.replay.data import replay_data
 from gradexplorer.views.sites import SiteTable
 
@@ -14,7 +15,7 @@ class Replayed:
         trace = run._report.traces[0]
         self.graph = build(trace, trace.steps[step], run._report.findings)
         sites = SiteTable()
-        self.text = json.dumps(replay_data(self.graph, sites), allow_nan=False)
+        self.text = json.dumps(replay_data(Folding(self.graph), sites), allow_nan=False)
         data = json.loads(self.text)
         self.frames, self.tensors, self.grids = data["frames"], data["tensors"], data["grids"]
         self.wirings, self.sites = data["wirings"], sites.data()

@@ -1,0 +1,1 @@
+"""What if: runs a small step again with other numbers or a snipped edge, on copies."""
