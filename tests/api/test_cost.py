@@ -12,6 +12,8 @@ from gradexplorer.capture.stats.meter import Meter
 from tests.diagnosis.harness import alarms, marked_lines
 from tests.invisible.harness import assert_invisible
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def read(monkeypatch):

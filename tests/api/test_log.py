@@ -12,6 +12,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 import gradexplorer as gx
 
+pytestmark = pytest.mark.slow
+
 UPDATES = 70  # most of which are only taped
 
 

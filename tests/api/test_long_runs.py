@@ -13,6 +13,8 @@ from gradexplorer.model import trace
 from tests.diagnosis.harness import marked_lines
 from tests.diagnosis.parts import batch, mlp, sgd, update
 
+pytestmark = pytest.mark.slow
+
 
 def train(count, spoilt_at=None, model=None):
     model = model or mlp()

@@ -13,6 +13,8 @@ from gradexplorer.capture.torch_api import internals
 from tests.commands.running import PYTHON, RAISES, run
 from tests.diagnosis.harness import alarms
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start():

@@ -10,6 +10,8 @@ import gradexplorer as gx
 from gradexplorer.capture.stats.meter import Meter
 from gradexplorer.capture.torch_api import availability
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_EACH_NAME = """
 import operator, os, sys
 import torch

@@ -13,6 +13,8 @@ import gradexplorer as gx
 from gradexplorer.capture.source.texts import Text
 from tests.commands.running import MODULE, PYTHON, run
 
+pytestmark = pytest.mark.slow
+
 LAYERS = """\
 import torch
 

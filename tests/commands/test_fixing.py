@@ -6,6 +6,8 @@ import pytest
 
 from tests.commands.running import COMMAND, HEALTHY, gradexplorer, run
 
+pytestmark = pytest.mark.slow
+
 MODEL = """\
 # coding: latin-1
 from torch import nn

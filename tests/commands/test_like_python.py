@@ -7,6 +7,8 @@ import pytest
 import gradexplorer as gx
 from tests.commands.running import COMMAND, MODULE, PYTHON, SILENT, gradexplorer, places, run
 
+pytestmark = pytest.mark.slow
+
 INTROSPECTION = """\
 import atexit, pickle, sys
 import sibling

@@ -10,6 +10,8 @@ import pytest
 import gradexplorer as gx
 from tests.commands.running import COMMAND, HEALTHY, RAISES, SILENT, run
 
+pytestmark = pytest.mark.slow
+
 CHATTY = "import os\nprint('epoch 1', end='')\nos.system('echo child')\n"
 
 

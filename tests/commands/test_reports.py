@@ -19,6 +19,8 @@ from tests.commands.running import (
     places,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_failing_script_gets_its_diagnosis_once_and_a_page(tmp_path):
     (tmp_path / "train.py").write_text(RAISES)

@@ -12,6 +12,8 @@ import gradexplorer as gx
 from tests.commands.running import MODULE, data_in_page, run
 from tests.comparison.training import network, train
 
+pytestmark = pytest.mark.slow
+
 VERSION_1 = Path(__file__).parents[1] / "storage" / "version1.json"
 
 

@@ -10,6 +10,8 @@ from tests.diagnosis.harness import alarms, record
 from tests.diagnosis.scoring import load
 from tests.diagnosis.test_cases import BLIND_SPOTS, DISPUTED, FAULTS, lost_premise
 
+pytestmark = pytest.mark.slow
+
 KNOWN = [
     path
     for path in FAULTS

@@ -8,6 +8,8 @@ from torch import nn
 import gradexplorer as gx
 from tests.diagnosis.harness import marked_lines, record
 
+pytestmark = pytest.mark.slow
+
 
 def train(edit):
     model = nn.Sequential(nn.Linear(8, 16), nn.Tanh(), nn.Linear(16, 1))

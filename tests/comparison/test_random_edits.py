@@ -5,6 +5,8 @@ import pytest
 import gradexplorer as gx
 from tests.comparison.programs import EDITS, Program, line_of
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("GRADEXPLORER_SEEDS", "4")))
 
 

@@ -17,6 +17,8 @@ from gradexplorer.model.trace import Trace
 from tests.comparison.programs import line_of
 from tests.comparison.training import only_difference, train
 
+pytestmark = pytest.mark.slow
+
 
 def error(old, new):
     return ((old - new).norm() / max(old.norm(), new.norm())).item()

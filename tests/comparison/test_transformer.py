@@ -5,6 +5,8 @@ from transformers import GPT2Config, GPT2LMHeadModel
 import gradexplorer as gx
 from tests.comparison.programs import line_of
 
+pytestmark = pytest.mark.slow
+
 
 def gpt2(attention, scale=1):
     torch.manual_seed(0)

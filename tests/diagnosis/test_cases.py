@@ -6,6 +6,8 @@ from tests.diagnosis.harness import outcome, record
 from tests.diagnosis.rings import assert_rings_what_it_names
 from tests.diagnosis.scoring import CASES, LEARNING, goal, is_located, load, stray_alarms
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = sorted(path for path in CASES.rglob("*.py") if path.parent != LEARNING)
 FAULTS = [path for path in PROGRAMS if path.parent.name != "healthy"]
 BLIND_SPOTS = {

@@ -9,6 +9,8 @@ from torch import nn
 
 import gradexplorer as gx
 
+pytestmark = pytest.mark.slow
+
 
 class Program:
     """Trains on two terms. From the step `since` on, one thing may go wrong with one layer."""

@@ -9,6 +9,8 @@ from tests.diagnosis.harness import alarms, record
 from tests.diagnosis.parts import batch, fit, mlp, sgd, update
 from tests.diagnosis.scoring import CASES, load
 
+pytestmark = pytest.mark.slow
+
 
 def kinds(program, *args):
     run, result = record(program, *args)

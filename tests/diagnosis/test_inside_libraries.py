@@ -11,6 +11,8 @@ from torch import nn
 import gradexplorer as gx
 from tests.diagnosis.harness import marked_lines, record
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """
 import torch
 import torch.nn.functional as F

@@ -15,6 +15,8 @@ from tests.diagnosis.harness import alarms, outcome, record
 from tests.diagnosis.rewrites import REWRITES, Program
 from tests.diagnosis.scoring import CASES, LEARNING, goal, load
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = 40
 # Those that import a large library are slow, and leave little to rewrite.
 PROGRAMS = [

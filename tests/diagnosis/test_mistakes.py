@@ -11,6 +11,8 @@ from tests.diagnosis.doubted import assert_accepted
 from tests.diagnosis.harness import alarms, marked_lines, programs_in, record
 from tests.diagnosis.rings import assert_rings_what_it_names
 
+pytestmark = pytest.mark.slow
+
 MISTAKES = [
     pytest.param(kind, program, options, id=f"{kind}:{program.__name__}-{name}")
     for kind in KINDS

@@ -2,11 +2,14 @@
 
 import random
 
+import pytest
 import torch
 from torch import nn
 
 import gradexplorer as gx
 from gradexplorer.diagnosis import engine
+
+pytestmark = pytest.mark.slow
 
 
 def under_no_grad(layer, x):

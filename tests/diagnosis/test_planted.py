@@ -6,6 +6,8 @@ import pytest
 
 from tests.diagnosis.harness import alarms, record
 
+pytestmark = pytest.mark.slow
+
 # All are smooth and keep their values bounded, so only a planted line can do harm.
 UNARY = [
     "{a}.tanh()",

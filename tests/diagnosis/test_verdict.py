@@ -13,6 +13,8 @@ import gradexplorer as gx
 from gradexplorer.model.finding import KINDS
 from tests.diagnosis.parts import batch, mlp, sgd, update
 
+pytestmark = pytest.mark.slow
+
 
 def train(model, steps=3):
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)

@@ -12,6 +12,8 @@ import gradexplorer as gx
 from tests.diagnosis.harness import alarms
 from tests.diagnosis.parts import adam, batch, classes, fit, mlp, relu_net, update
 
+pytestmark = pytest.mark.slow
+
 
 def detail(run, check):
     return run.checks.set_index("check").detail[check]

@@ -6,6 +6,8 @@ from tests.diagnosis.harness import alarms, record
 from tests.diagnosis.scoring import CASES, LEARNING, is_cured, load
 from tests.diagnosis.test_cases import FAULTS, lost_premise
 
+pytestmark = pytest.mark.slow
+
 NOT_CURED = {
     "bias_model_stepped_before_critic_loss": "a second result is stale too",
     "export_step_leaves_the_model_frozen": "the export needs its copy to be frozen",

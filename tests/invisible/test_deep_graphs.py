@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 # The small stack makes a short chain as dangerous as a long one is on the main thread.
 PROGRAM = """
 import threading, weakref

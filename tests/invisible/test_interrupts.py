@@ -11,6 +11,8 @@ from torch import nn
 import gradexplorer as gx
 from tests.invisible.harness import installed
 
+pytestmark = pytest.mark.slow
+
 
 class Interrupter:
     def __init__(self, moment=None):

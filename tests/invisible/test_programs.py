@@ -10,6 +10,8 @@ import gradexplorer as gx
 from tests.invisible.harness import DEVICES, alarms, assert_invisible, bits, both_modes
 from tests.invisible.programs import autograd, modules, tensors
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = [
     function
     for module in (autograd, modules, tensors)

@@ -11,6 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from tests.invisible.harness import DEVICES, assert_invisible, both_modes
 from tests.invisible.programs import parts
 
+pytestmark = pytest.mark.slow
+
 SIZE = 12  # squares of this side hold more elements than the recorder samples
 
 

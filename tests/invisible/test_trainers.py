@@ -109,6 +109,7 @@ def with_lightning(folder, fault=None, epochs=1):
 
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.parametrize("train", [with_hugging_face, with_lightning]),
     # Lightning's advice on workers and checkpoint folders.
     pytest.mark.filterwarnings("ignore:::lightning"),

@@ -7,6 +7,8 @@ from tests.diagnosis.harness import record
 from tests.diagnosis.rings import assert_rings_what_it_names
 from tests.diagnosis.scoring import LEARNING, goal, is_located, load, stray_alarms
 
+pytestmark = pytest.mark.slow
+
 every_case = pytest.mark.parametrize("path", sorted(LEARNING.glob("*.py")), ids=lambda p: p.stem)
 
 

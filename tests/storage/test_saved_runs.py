@@ -16,6 +16,8 @@ from tests.invisible.test_programs import PROGRAMS
 from tests.invisible.test_random_programs import random_program
 from tests.storage.graphs import assert_same_graph
 
+pytestmark = pytest.mark.slow
+
 
 def assert_round_trips(program, folder, stats=True):
     with contextlib.suppress(Exception, KeyboardInterrupt), gx.capture(stats=stats) as run:

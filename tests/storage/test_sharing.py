@@ -16,6 +16,8 @@ import gradexplorer as gx
 from tests.commands.running import data_in_page, gradexplorer
 from tests.comparison.training import only_difference, train
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """\
 import contextlib, torch
 import gradexplorer as gx

@@ -17,6 +17,8 @@ from tests.diagnosis.harness import record
 from tests.diagnosis.parts import batch, mlp, sgd, update
 from tests.tape.training import kept, taped, train
 
+pytestmark = pytest.mark.slow
+
 
 def regress(steps, wrong_targets=(), large_inputs=()):
     model, seen = nn.Linear(8, 1), []

@@ -17,6 +17,8 @@ from tests.invisible.harness import bits
 from tests.tape.restless import make_restless
 from tests.tape.training import FAULTS, WAYS, Net, kept, taped, told, train
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = [
     pytest.param(path, id=path.stem, marks=pytest.mark.skipif(bool(reason), reason=reason))
     for path in PROGRAMS[:: 1 if os.environ.get("GRADEXPLORER_ALL_CASES") else 9]

@@ -17,6 +17,8 @@ from tests.invisible.test_programs import PROGRAMS
 from tests.tape.restless import make_restless
 from tests.tape.training import WAYS, kept, taped, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("program", PROGRAMS)

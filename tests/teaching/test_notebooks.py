@@ -17,6 +17,8 @@ from nbformat.v4 import new_code_cell
 from notebooks import workshop
 from notebooks.workshop.exercise import EXERCISES
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parents[2] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

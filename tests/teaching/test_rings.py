@@ -6,6 +6,8 @@ from tests.diagnosis.rings import assert_rings_what_it_names
 from tests.teaching.scenes import runs_of
 from tests.teaching.test_notebooks import each_notebook
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute", "ignore:Converting a tensor")
 @each_notebook

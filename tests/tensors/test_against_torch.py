@@ -15,6 +15,8 @@ from gradexplorer.capture.torch_api import internals
 from gradexplorer.model.axes import profile_of
 from gradexplorer.views.graph.tensors import fetch
 
+pytestmark = pytest.mark.slow
+
 MOVES = (
     lambda h, layer: layer(h),
     lambda h, layer: layer(h).relu_(),

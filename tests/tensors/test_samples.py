@@ -10,6 +10,8 @@ from torch.utils.data import DataLoader, TensorDataset, dataloader
 
 import gradexplorer as gx
 
+pytestmark = pytest.mark.slow
+
 
 def table(rows=1600):
     torch.manual_seed(0)

@@ -12,6 +12,8 @@ import gradexplorer as gx
 from gradexplorer.model import store as limits
 from gradexplorer.model.store import Store
 
+pytestmark = pytest.mark.slow
+
 ROWS, WIDTH = 256, 64  # 65 kB an activation, and about 2 MB a step
 
 
