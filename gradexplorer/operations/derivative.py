@@ -45,6 +45,7 @@ class Rule(NamedTuple):
     before: tuple[Factor, ...] = ()  # the steps of working from `INCOMING` to `left`
     wiring: Callable[[Operands], Wiring] | None = None
     words: str = ""  # what the symbols leave unsaid
+    covers: tuple[str, ...] = ()  # operands that are the same tensor, and share its edge
 
 
 Rules: TypeAlias = dict[str, Rule]
@@ -54,6 +55,8 @@ class Formula(NamedTuple):
     parameters: str | Callable[[Call], str]
     rules: Callable[[Operands], Rules]
     saves: Mapping[str, str] = {}  # plain words for autograd's names of what it saves
+    has_by_products: bool = False  # further results. The rules hold while those get no gradient.
+    sends_last_first: bool = False  # the order of its edges to a tensor that is several operands
 
     def parameters_of(self, call: Call) -> tuple[str, ...]:
         listed = self.parameters if isinstance(self.parameters, str) else self.parameters(call)

@@ -55,7 +55,7 @@ def numbered(shape: Shape) -> Indices:
 
 @dataclass(frozen=True, slots=True)
 class Operands:
-    """The arguments of one call. Its result goes by the name "y"."""
+    """The arguments of one call. Its first result goes by the name "y"."""
 
     tensors: Mapping[str, Value]
     constants: Mapping[str, Constant]
@@ -122,7 +122,7 @@ def bind(
             raise NoFormula
         constants[name] = constant
     free = [name for name in parameters if name not in constants]
-    if len(call.inputs) > len(free) or len(call.outputs) != 1:
+    if len(call.inputs) > len(free) or not call.outputs:
         raise NoFormula
     tensors = dict(zip(free, call.inputs, strict=False), y=call.outputs[0])
     # Complex tensors are recorded as magnitudes, and their chain rule conjugates.

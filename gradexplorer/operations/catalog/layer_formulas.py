@@ -1,8 +1,7 @@
-"""The derivatives of `layers.py`: normalisation, attention, embedding and dropout."""
+"""The derivatives of `layers.py`: normalisation, embedding and dropout."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,7 +18,6 @@ from gradexplorer.operations.derivative import (
     elementwise,
     local,
     per_channel,
-    transposed,
     wired,
 )
 from gradexplorer.operations.operands import Array, NoFormula, Operands, Shape, constant, numbered
@@ -123,48 +121,6 @@ def _batch_norm_parameters(call: Call) -> str:
     return f"x {statistics} weight bias training momentum eps"
 
 
-def _attention_weights(v: Operands, scale: float) -> Array:
-    scores = v["query"] @ v["key"].swapaxes(-1, -2) * scale
-    if v.option("is_causal"):
-        scores = np.where(np.tril(np.ones(scores.shape)), scores, -np.inf)
-    if mask := v.tensors.get("attn_mask"):
-        is_flags = mask.dtype == "bool"
-        scores = scores + (np.where(v["attn_mask"], 0, -np.inf) if is_flags else v["attn_mask"])
-    top = scores.max(-1, keepdims=True)
-    odds = np.exp(scores - top)
-    return np.where(top == -np.inf, 0, odds / odds.sum(-1, keepdims=True))
-
-
-def _attention(v: Operands) -> Rules:
-    v.require_defaults(dropout_p=0, enable_gqa=False)
-    shape = v.shape("query")
-    if any(v.shape(name)[:-2] != shape[:-2] for name in ("key", "value", "y")) or not shape[-1]:
-        raise NoFormula
-    scale, last = v.number("scale", 1 / math.sqrt(shape[-1])), (len(shape) - 1,)
-
-    def to_weights(v: Operands) -> Array:
-        return v.gradient @ v["value"].swapaxes(-1, -2)
-
-    def to_scores(v: Operands) -> Array:
-        weights, slope = _attention_weights(v, scale), to_weights(v)
-        return np.asarray(weights * (slope - (slope * weights).sum(-1, keepdims=True)))
-
-    def scaled(name: str) -> Factor:
-        return Factor("factor", f"{{{name}}} · {scale:.4g}", lambda v: v[name] * scale)
-
-    mask = " + mask" if v.option("is_causal") or "attn_mask" in v.tensors else ""
-    words = f"weights = softmax({{query}} @ {{key}}ᵀ · {scale:.4g}{mask})"
-    before = INCOMING, Factor("∂weights", "{g} @ {value}ᵀ", to_weights, along=last)
-    text = "weights · (∂weights − sum(∂weights · weights, dim=-1))"
-    scores = Factor("∂scores", text, to_scores, along=last)
-    weights = local("weightsᵀ", lambda v: _attention_weights(v, scale).swapaxes(-1, -2))
-    return {
-        "query": Rule(scores, "@", scaled("key"), before=before, words=words),
-        "key": Rule(transposed(scores), "@", scaled("query"), before=before, words=words),
-        "value": Rule(weights, "@", INCOMING, words=words),
-    }
-
-
 def _embedding(v: Operands) -> Rules:
     v.require_defaults(scale_grad_by_freq=False, sparse=False)
     if "x" not in v.tensors or v.tensors["x"].differentiable:
@@ -199,10 +155,5 @@ def _dropout(v: Operands) -> Rules:
 
 LAYER_NORM = Formula("x normalized_shape weight bias eps", _layer_norm, _STATISTICS)
 BATCH_NORM = Formula(_batch_norm_parameters, _batch_norm, _STATISTICS)
-ATTENTION = Formula(
-    "query key value attn_mask dropout_p is_causal scale enable_gqa",
-    _attention,
-    {"logsumexp": "the softmax's normalisers"},
-)
 EMBEDDING = Formula("x weight padding_idx max_norm norm_type scale_grad_by_freq sparse", _embedding)
 DROPOUT = Formula("x p training inplace", _dropout, {"other": "the mask"})

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from gradexplorer.model.trace import Call
-from gradexplorer.operations.catalog import layer_formulas
+from gradexplorer.operations.catalog import attention_formulas, layer_formulas
 from gradexplorer.operations.entry import Operation
 from gradexplorer.operations.hazard import (
     ANY_SHAPE,
@@ -134,6 +134,7 @@ ENTRIES = (
         "multi_head_attention_forward",
         {"broadcasts", "sequence"},
         hazards=(NOTHING_TO_ATTEND_TO, SCORES_OVERFLOW),
+        derivative=attention_formulas.MANY_HEADS,
     ),
     Operation("embedding", {"renormalises-table", "looks-up"}, derivative=layer_formulas.EMBEDDING),
     Operation("embedding_bag", {"renormalises-table"}),
@@ -141,7 +142,7 @@ ENTRIES = (
         "scaled_dot_product_attention",
         {"sequence"},
         hazards=(SCORES_OVERFLOW,),
-        derivative=layer_formulas.ATTENTION,
+        derivative=attention_formulas.ONE_HEAD,
     ),
     Operation("dropout", {"random", "drops-out"}, derivative=layer_formulas.DROPOUT),
     *(Operation(name, {"random", "drops-out"}) for name in _DROPOUTS.split()),

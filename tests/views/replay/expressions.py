@@ -15,6 +15,12 @@ RESHAPES = [
     *("unsqueeze(1)", "transpose(0, -1)", "permute(2, 0, 1)", "permute((0, 2, 1))", "mT"),
 ]
 
+
+def many_heads(bias):
+    x, inner = torch.eye(4), (torch.ones(12, 4), None, None, None, False, 0.0)
+    return F.multi_head_attention_forward(x, x, x, 4, 2, *inner, x, bias)[0]
+
+
 # An expression in `a`, `b` and `c`, with the shape of each.
 WITH_FORMULA = [
     ("a + b", M, M),
@@ -125,6 +131,7 @@ WITH_FORMULA = [
     ("attend(a, b, c, is_causal=True)", *[(1, 2, 3, 4)] * 3),
     ("attend(a, a, a)", (1, 3, 4)),
     ("attend(a, a, a)", (1, 1, 3, 4)),
+    ("many_heads(a)", (4,)),  # its other operands are in test_many_heads.py
 ]
 NUMBERS_ALONE = [
     ("torch.div(a, b, rounding_mode='floor')", M, M),
