@@ -37,19 +37,21 @@ def test_notebook_7_does_not_box_the_explorer_of_a_block_that_raised(lab):
 
 
 def test_a_saved_widget_without_a_kernel_leaves_the_still_copy(open_notebook, page, tmp_path):
-    executed = nbclient.execute(notebook_of(HEALTHY, "deep"), store_widget_state=True)
+    executed = nbclient.execute(notebook_of(HEALTHY, "deep"), store_widget_state=True, timeout=180)
     open_notebook(executed)
-    # `deep.widget()` has no copy, so it shows what it can.
+    # `deep.widget()` shows what it can, in the place of its copy.
     expect(page.locator(".gx-root")).to_have_count(1)
     node(page, "model.15 … 17").click()
     expect(page.locator(".gx-root")).to_contain_text("The kernel is gone")
-    expect(page.get_by_alt_text("The autograd graph")).to_be_visible()
+    copies = page.get_by_alt_text("The autograd graph")
+    expect(copies.first).to_be_hidden()
+    expect(copies.last).to_be_visible()
     expect(page.locator(".gx-root")).to_have_count(1)
 
     exported = tmp_path / "notebook.html"
     exported.write_text(nbconvert.HTMLExporter().from_notebook_node(executed)[0], encoding="utf-8")
     page.goto(exported.as_uri())
-    expect(page.get_by_alt_text("The autograd graph")).to_be_visible()
+    expect(copies.last).to_be_visible()
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_two_explorers_at_work(lab):
     page = lab(HEALTHY, STEEP)
     expect(page.locator(".gx-root")).to_have_count(2)
     deep, steep = page.locator(".gx-root").all()
-    expect(page.locator(".gx-fallback")).to_be_hidden()
+    expect(page.locator(".gx-fallback:visible")).to_have_count(0)
 
     expect(steep.locator(".gx-place").first).to_have_text("Cell 2, line 4")
     expect(node(steep, "weight")).to_have_attribute("data-health", "inf")

@@ -75,7 +75,9 @@ def test_a_function_is_placed_in_the_cell_that_last_defined_it(cell):
 def test_the_kernel_answers_the_page(cell):
     cell(STEEP)
     ran = cell("explorer = run.widget(); explorer")
-    (model,) = [content["data"][WIDGET]["model_id"] for content in ran.shown]
+    still, widget = (content["data"] for content in ran.shown)
+    model = widget[WIDGET]["model_id"]
+    assert f"gx-still-{model}" in still["text/html"]
     assert cell("explorer._token").results == [repr(model)]
     request = "{'ticket': 1, 'ask': 'box', 'id': explorer.selected}"
     (reply,) = cell(f"explorer._handle_custom_msg({request}, [])").contents("comm_msg")
