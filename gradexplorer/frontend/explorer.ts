@@ -89,7 +89,7 @@ export class Explorer implements Host {
   private readonly events = new EventTarget();
   private readonly sections: Section[] = [];
   private readonly loadedSteps = new Map<string, LoadedStep>();
-  private recorded: LoadedStep | null = null;
+  private original: LoadedStep | null = null;
   private variant: Variant | null = null;
   /** What is shown: the recorded step, or its variant. */
   private loaded: LoadedStep | null = null;
@@ -159,6 +159,10 @@ export class Explorer implements Host {
     return this.loaded?.data ?? null;
   }
 
+  recorded(): StepData | null {
+    return this.original?.data ?? null;
+  }
+
   foldedAround(box: string): string[] {
     return this.loaded?.foldedAround(box) ?? [];
   }
@@ -216,12 +220,13 @@ export class Explorer implements Host {
   }
 
   wear(variant: Variant | null): void {
-    const { recorded, selection } = this;
-    if (!recorded) return;
+    const { original, selection } = this;
+    if (!original) return;
     const isFirst = !this.variant;
     if (isFirst) this.selectionBefore = selection;
+    if (isFirst || !variant) this.group = undefined;
     this.variant = variant;
-    this.loaded = variant ? new LoadedStep({ ...recorded.data, ...variant.data }) : recorded;
+    this.loaded = variant ? original.varied(variant.data) : original;
     this.draw();
     if (!variant) this.select(selection ?? this.selectionBefore);
     else if (isFirst) this.select(null);
@@ -263,8 +268,8 @@ export class Explorer implements Host {
   }
 
   private can(action: Refolding["action"], group: string): boolean {
-    if (!this.loaded || this.variant?.isFixed) return false;
-    return !this.transport.lacks?.picture(this.loaded.change(action, group));
+    const change = this.loaded?.change(action, group);
+    return !!change && !this.transport.lacks?.picture(change, this.variant !== null);
   }
 
   private searchable(): Match[] {
@@ -302,7 +307,7 @@ export class Explorer implements Host {
   }
 
   private enter(loaded: LoadedStep, selection = loaded.data.start): void {
-    this.loaded = this.recorded = loaded;
+    this.loaded = this.original = loaded;
     this.variant = null;
     this.selection = selection;
     this.legend.show(loaded.data);

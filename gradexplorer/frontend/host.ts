@@ -23,8 +23,6 @@ export interface Variant {
   data: Partial<StepData>;
   /** Given if its numbers are not the recording's, so that no recorded picture will do. */
   refold?(change: Refolding): Promise<PictureData>;
-  /** Whether its groups stay as they are. */
-  isFixed?: boolean;
 }
 
 /** "press" follows a selection that was made by a click or by Enter. */
@@ -39,6 +37,8 @@ export interface Host {
   };
   /** Null until the first step has loaded, and for a run that recorded nothing. */
   step(): StepData | null;
+  /** The same, as it is without a variant. */
+  recorded(): StepData | null;
   /** Absent where there is no kernel. Null if the kernel failed, which the explorer says. */
   readonly whatIf?: (request: WhatIfRequest) => Promise<WhatIfData | null>;
   /** The folded groups around a box, outermost first. */

@@ -26,26 +26,33 @@ function transportOf(archive: ArchiveData): Transport {
   const step = (key: string): StepData | undefined =>
     archive.page.first?.key === key ? archive.page.first : archive.steps[key];
   const pictures = (key: string) =>
-    [step(key)?.picture, step(key)?.teaching, ...(archive.pictures[key] ?? [])].flatMap(
-      (picture) => picture ?? [],
-    );
+    [step(key)?.picture, ...(archive.pictures[key] ?? [])].flatMap((picture) => picture ?? []);
   const holders = new Map<string, DetailsData>();
   for (const key of [archive.page.first?.key ?? "", ...Object.keys(archive.steps)]) {
     for (const part of [step(key), archive.details[key], ...pictures(key)]) {
       for (const box of part?.boxes ?? []) if (part) holders.set(box.id, part);
     }
   }
-  const serving = (change: Refolding) => pictures(change.step).filter((p) => serves(p, change));
+  const forTeaching = (key: string) =>
+    [
+      step(key)?.teaching?.picture ?? [],
+      key === archive.page.first?.key ? archive.teaching : [],
+    ].flat();
+  const serving = (change: Refolding, teaching: boolean) =>
+    (teaching ? forTeaching : pictures)(change.step).filter((each) => serves(each, change));
   return {
     step: async (key) => present(step(key)),
-    picture: async (change) => present(nearest(serving(change), change.open)),
+    picture: async (change, teaching) => present(nearest(serving(change, teaching), change.open)),
     box: async (id) => present(holders.get(id)),
     reach: async (key) => present(archive.reaches[key]),
     tensor: async ({ id, output, side }) => ({
       axes: archive.axes[`${id} ${output} ${side}`] ?? [],
       problem: "A saved report holds no tensors. Open them in the notebook that recorded the run.",
     }),
-    lacks: { box: (id) => !holders.has(id), picture: (change) => serving(change).length === 0 },
+    lacks: {
+      box: (id) => !holders.has(id),
+      picture: (change, teaching) => serving(change, teaching).length === 0,
+    },
   };
 }
 

@@ -17,5 +17,8 @@ buildSync({
 });
 const files = readdirSync(outdir).map((name) => join(outdir, name));
 process.exitCode =
-  spawnSync(process.execPath, ["--test", ...files], { stdio: "inherit" }).status ?? 1;
+  spawnSync(process.execPath, ["--test", "--test-timeout=60000", ...files], {
+    stdio: "inherit",
+    timeout: 300_000,
+  }).status ?? 1;
 rmSync(outdir, { recursive: true });

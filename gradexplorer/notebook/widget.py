@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import sys
 import uuid
-from html import escape
 from typing import Any
 
 import anywidget
@@ -17,15 +15,12 @@ import gradexplorer
 from gradexplorer.model.contrast import Contrast
 from gradexplorer.model.finding import Report
 from gradexplorer.model.store import Store
+from gradexplorer.notebook.still import still_copy
 from gradexplorer.views import export
-from gradexplorer.views.draw.layout import LayoutError
 from gradexplorer.views.page.contrast import view_of
 from gradexplorer.views.page.schema import Request
-
-# Jupyter writes "model not found", as bare text, in the place of a widget that has lost its kernel.
-_HIDE_LOST_WIDGET = (
-    ".jp-OutputArea-child:has(.gx-fallback) + * .jp-OutputArea-output:not(:has(*)) {display: none}"
-)
+from gradexplorer.whatif.desk import Desks
+from gradexplorer.whatif.schema import WhatIfRequest
 
 
 class Explorer(anywidget.AnyWidget):
@@ -42,6 +37,7 @@ class Explorer(anywidget.AnyWidget):
 
     def __init__(self, subject: Report | Contrast, *, _has_still: bool = False) -> None:
         self._view = view_of(subject)
+        self._desks = Desks()
         page = self._view.page()
         start = page["first"]["start"] if page["first"] else None
         token = uuid.uuid4().hex
@@ -53,6 +49,14 @@ class Explorer(anywidget.AnyWidget):
     def __repr__(self) -> str:
         return f"Explorer(selected={self.selected!r})"
 
+    def _ipython_display_(self, **options: Any) -> None:
+        """A still copy, and then the widget, which hides the copy."""
+        display(still_copy(self._view, self._token, "gx-predict" in self._dom_classes), raw=True)
+        if inherited := getattr(super(), "_ipython_display_", None):  # ipywidgets 7, as in Colab
+            inherited(**options)
+        elif bundle := self._repr_mimebundle_():
+            display(bundle[0], metadata=bundle[1], raw=True)
+
     @traitlets.validate("selected")
     def _check_selected(self, proposal: dict[str, Any]) -> str | None:
         box_id: str | None = proposal["value"]
@@ -62,10 +66,14 @@ class Explorer(anywidget.AnyWidget):
             )
         return box_id
 
-    def _answer(self, _widget: object, request: Request, _buffers: object) -> None:
+    def _answer(self, _widget: object, request: Request | WhatIfRequest, _buffers: object) -> None:
         reply: dict[str, object]
         try:
-            reply = {"answer": self._view.answer(request, _variable_of)}
+            if request["ask"] == "whatIf":
+                graph = self._view.step(request["step"]).graph
+                reply = {"answer": self._desks.answer(graph, request)}
+            else:
+                reply = {"answer": self._view.answer(request, _variable_of)}
         except Exception as error:  # the page is waiting, and is the only place to show it
             reply = {"error": f"{type(error).__name__}: {error}"}
         self.send({"ticket": request.get("ticket"), **reply})
@@ -79,10 +87,8 @@ def _variable_of(store: Store) -> str:
 
 
 def show_in_jupyter(subject: Report | Contrast) -> Explorer:
-    """Displays a still copy, and the explorer, which hides the copy if it has a kernel."""
+    """Without a kernel it gives way to its still copy, even if its state was saved."""
     explorer = Explorer(subject, _has_still=True)
-    findings = explorer._view.text()
-    display({"text/html": _still_copy(explorer, findings), "text/plain": findings}, raw=True)
     display(explorer)
     return explorer
 
@@ -99,18 +105,4 @@ def show_in_marimo(report: Report) -> None:
         data=as_html(Explorer(report)).text,
         cell_id=None,
         status=None,
-    )
-
-
-def _still_copy(explorer: Explorer, findings: str) -> str:
-    try:
-        encoded = base64.b64encode(export.opening_svg(explorer._view.first).encode()).decode()
-        # An image, because Jupyter strips inline SVG from notebooks that are not trusted.
-        picture = f'<img alt="The autograd graph" src="data:image/svg+xml;base64,{encoded}">'
-    except LayoutError as error:
-        picture = f"<p>{escape(str(error))}</p>"
-    hint = "<p><em>This is a still copy. Run the cell again to explore the graph.</em></p>"
-    return (
-        f'<div class="gx-fallback gx-still-{explorer._token}"><style>{_HIDE_LOST_WIDGET}</style>'
-        f"{hint}<pre>{escape(findings)}</pre>{picture}</div>"
     )

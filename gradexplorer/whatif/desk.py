@@ -105,7 +105,7 @@ class _Desk:
     def _folding(self, request: WhatIfRequest) -> Opened:
         folding = self._view.folding
         if request["refold"]:
-            return self._view.after(request["refold"])
+            return self._view.drawings.after(request["refold"])
         if request["open"] is None:
             return folding.initial
         return frozenset(folding.groups[group] for group in request["open"])

@@ -26,15 +26,15 @@ class Plan:
     sources: dict[Box, Tensor]  # that can be changed, as they were recorded
     homes: dict[Value, Box]  # the source that each of their values is
     constants: dict[Value, Tensor]
+    repeats: dict[Value, list[Value]]  # a result, as later calls gave it back untouched
 
 
 def plan_of(graph: StepGraph, recipe: Recipe, store: Store) -> Plan:
     lines = {line.call: line for line in (*recipe.lines, *recipe.asides)}
     work: dict[Call, Line | Call] = {}
     given: list[Box] = []
-    pinned: set[Box] = (
-        set()
-    )  # data from which other data was made, in a way that cannot be repeated
+    # Data from which other data was made, in a way that cannot be repeated.
+    pinned: set[Box] = set()
     for box in reversed(graph.boxes):
         call = box.call
         if box in pinned and all(link.target in pinned for link in box.uses):
@@ -55,13 +55,25 @@ def plan_of(graph: StepGraph, recipe: Recipe, store: Store) -> Plan:
     wanted = [*read, *recipe.backward.roots, *recipe.backward.seeds]
     if sum(value.size for value in {*wanted, *made}) > MOST_ELEMENTS:
         raise Unrepeatable(f"its tensors have more than {MOST_ELEMENTS:,} elements")
-    constants = {value: _load(value, store) for value in wanted if value not in made}
+    repeats: dict[Value, list[Value]] = {}
+    constants: dict[Value, Tensor] = {}
+    for value in dict.fromkeys(value for value in wanted if value not in made):
+        if first := _first_made(value, graph, made):
+            repeats.setdefault(first, []).append(value)
+        else:
+            constants[value] = _load(value, store)
     free = {box for box in given if box not in pinned and len(box.values) == 1}
     boxes = {value: graph.box_of(value) for value in constants if _is_real(value)}
     homes = {value: home for value, home in boxes.items() if home and home in free}
     sources = {box: constants[value] for value, box in homes.items()}
     in_order = {box: sources[box] for box in graph.boxes if box in sources}
-    return Plan(ordered, in_order, homes, constants)
+    return Plan(ordered, in_order, homes, constants, repeats)
+
+
+def _first_made(value: Value, graph: StepGraph, made: set[Value]) -> Value | None:
+    box = graph.box_of(value)
+    own = (each for each in (box.values if box else ()) if each.output_nr == value.output_nr)
+    return next((each for each in own if each in made), None)
 
 
 def _repeat(call: Call, lines: dict[Call, Line], store: Store) -> Line | Call | None:

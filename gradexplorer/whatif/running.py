@@ -37,6 +37,7 @@ class Run:
     ) -> None:
         self.outcome = Outcome()
         self._backward, self._edges = backward, edges
+        self._repeats = plan.repeats
         self._tensors: Tensors = {}
         self._leaves: dict[Leaf, Tensor] = {}
         self._live: dict[Node, Any] = {}
@@ -78,6 +79,8 @@ class Run:
         self._tensors[value] = tensor if number is None else number
         if value.node and value.node in self._edges and value.node not in self._live:
             self._match(value.node, tensor.grad_fn)
+        for repeat in self._repeats.get(value, ()):
+            self._keep(repeat, tensor)
 
     def _match(self, last: Node, its_twin: Any) -> None:
         """The inner nodes of a call have no tensor by which to know them, only their place."""

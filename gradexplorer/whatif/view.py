@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from gradexplorer.views.draw.scene import folded
 from gradexplorer.views.draw.steady import Steady
 from gradexplorer.views.graph.boxes import Link, worst
 from gradexplorer.views.graph.groups import Opened
+from gradexplorer.views.page.drawings import Drawings, Laid, laid_out
 from gradexplorer.views.page.schema import PictureData
-from gradexplorer.views.page.step import Laid, StepView, laid_out
+from gradexplorer.views.page.step import StepView
 from gradexplorer.views.replay.data import replay_data
 from gradexplorer.views.replay.schema import ReplayData
 from gradexplorer.whatif.sandbox import Sandbox
@@ -28,14 +28,13 @@ class SandboxView(StepView):
 
     def lay_out(self, opened: Opened) -> None:
         """While nothing is snipped, so that the picture has every edge and all its room."""
-        scene = self._steady_cards.prepare(folded(self.folding, opened))
+        scene = self._steady_cards.prepare(self.drawings.scene(opened))
         for edge in scene.edges:
             edge.handle = self.handle_of(edge.links)
         (self._layouts[opened],) = laid_out([scene])
 
     def current(self, opened: Opened) -> PictureData:
         scene, geometry = self._layouts[opened]
-        self._groups.clear()
         self.folding.choose_representatives()
         self._steady_cards.refresh(scene)
         for edge in scene.edges:
@@ -44,7 +43,8 @@ class SandboxView(StepView):
                 cuts = [link.cut for link in edge.links if link in self._numbers]
                 edge.cut = edge.blamed = all(cuts)
                 edge.label = cuts[0].label if edge.cut and cuts[0] else ""
-        return self.painted(scene, geometry)
+        # Made anew, since it keeps the health of each group.
+        return Drawings(self.folding, self._sizes, self._accompanying).painted(scene, geometry)
 
     def replay(self) -> ReplayData:
         return replay_data(self.folding, self._sites)

@@ -63,12 +63,21 @@ def test_every_frame_of_a_lesson_fits(path, present, tmp_path):
 def test_every_frame_of_a_small_model_fits_with_its_numbers(scene, seed, present):
     torch.manual_seed(seed)
     frames = present(scene()).evaluate(SURVEY)
-    assert [each for each in frames if not each["fits"] or each["tiled"] or each["type"] < 12] == []
+    assert [each for each in frames if not each["fits"] or each["tiled"] or each["type"] < 15] == []
 
 
 def test_the_largest_grids_fit_too(present):
     frames = present(scenes.wider_layers()).evaluate(SURVEY)
-    assert [frame for frame in frames if not frame["fits"]] == []
+    assert [frame for frame in frames if not frame["fits"] or frame["type"] < 15] == []
+
+
+def test_multihead_attention_has_its_working(present):
+    page = present(scenes.wider_layers())
+    step_until(page, "attention.in_proj_weight")
+    expect(page.locator(".gx-chain-title")).to_contain_text("multi_head_attention")
+    expect(
+        page.locator(".gx-chain :is(.gx-formula, .gx-long-formula)", has_text="incoming").first
+    ).to_be_visible()
 
 
 def test_the_keys_step_after_every_kind_of_click(present):
@@ -109,6 +118,50 @@ def test_the_keys_step_after_every_kind_of_click(present):
     page.keyboard.press("ArrowRight")
     expect(count).to_have_text("5 / 10")
     assert selector.input_value() == step
+
+
+@pytest.mark.parametrize("on, back", [("Space", "Shift+Space"), ("ArrowDown", "ArrowUp")])
+def test_a_clicker_steps_and_neither_presses_nor_uncovers(present, on, back):
+    a, b = torch.tensor(2.0, requires_grad=True), torch.tensor(-0.75, requires_grad=True)
+    with gx.capture() as run:
+        loss = (a * b + a).tanh()
+        loss.backward()
+    page = present(run)
+    count, gradients = page.locator(".gx-replay-count"), page.locator(".gx-grad:visible")
+
+    def steps_from(start, uncovered):
+        for key, offset in [(on, 1), (on, 2), (back, 1), (back, 0)]:
+            page.keyboard.press(key)
+            expect(count).to_have_text(f"{start + offset} / 10")
+            expect(gradients).to_have_count(uncovered)
+        expect(page.locator(".gx-root.gx-fill:fullscreen")).to_be_visible()
+
+    steps_from(0, 0)
+    press(page, "Predict")
+    steps_from(4, 0)
+    page.get_by_role("button", name="Predict", exact=True).focus()
+    steps_from(4, 0)
+    node(page, "loss").click()
+    steps_from(4, 1)
+    page.locator(".gx-replay-slider").fill("5")
+    page.locator('[data-role="outgoing"] .gx-cover').click()  # hands the focus to no other answer
+    steps_from(5, 2)
+
+
+def test_pointing_spells_out_scalar_factors_and_the_terms_that_matter(present):
+    bias, scale = torch.tensor([0.5, -1.0], requires_grad=True), torch.tensor(3.0)
+    seeds = torch.zeros(30, 2)
+    seeds[[11, 17, 28], 0] = torch.tensor([0.125, -4.0, 2.0])
+    with gx.capture() as run:
+        scores = torch.ones(30, 2) + bias
+        (scores * scale).backward(seeds)
+    page = present(run)
+    readout = page.locator(".gx-readout")
+    step_until(page, "scores").nth(34).hover()
+    expect(readout).to_have_text("[17, 0] = (-4) × 3")
+    step_until(page, "bias").first.hover()
+    expect(readout).to_have_text("[0] = (-12) × 1 + 6 × 1 + 0.375 × 1 + 27 zeros")
+    assert bias.grad[0] == -12 + 6 + 0.375
 
 
 def lit(page, role):

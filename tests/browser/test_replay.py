@@ -328,7 +328,25 @@ def test_markup_in_a_name_stays_text(open_report):
     expect(page.locator(".gx-root img")).to_have_count(0)
 
 
-def test_a_folded_graph_replays(open_report):
+def test_a_name_that_is_used_twice_has_two_captions(open_report):
+    weight = torch.tensor(3.0, requires_grad=True)
+    with gx.capture() as run:
+        loss = weight.square()
+        loss = loss / 4
+        loss.backward()
+    page = open_report(run)
+    press(page, "Teach")
+    step_to(page, "Backward div")
+    for role, caption, number in [
+        ("incoming", "∂loss₂/∂loss₂", 1),
+        ("outgoing", "∂loss₂/∂loss₁", 0.25),
+    ]:
+        expect(page.locator(f'[data-role="{role}"] .gx-formula')).to_have_text(caption)
+        expect(numbers(page, f'[data-role="{role}"]')).to_have_text(shown(number))
+    expect(on_node(page, "loss₁")).to_have_text(shown(9, 0.25))
+
+
+def test_a_long_loop_replays_a_range_at_a_time(open_report):
     state = torch.ones(2, requires_grad=True)
     with gx.capture() as run:
         for _ in range(200):
@@ -336,9 +354,45 @@ def test_a_folded_graph_replays(open_report):
         state.sum().backward()
     page = open_report(run)
     press(page, "Teach")
-    page.locator(".gx-replay-slider").fill("350")
+    slider = page.locator(".gx-replay-slider")
+    assert int(slider.get_attribute("max")) < 30
+    slider.fill(str(int(slider.get_attribute("max")) - 4))
     expect(page.locator(".gx-group.gx-running")).to_be_in_viewport()
-    expect(page.locator('[data-role="local derivative"] .gx-formula')).to_have_text("cos(state)")
+    while page.locator(".gx-passage").count():
+        press(page, "Step inside")
+    formula = page.locator('[data-role="local derivative"] .gx-formula')
+    expect(formula).to_have_text(re.compile(r"cos\(state[₀-₉]+\)"))
+
+
+def test_a_large_model_replays_a_module_at_a_time(open_report):
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, dropout=0.0, batch_first=True)
+    model, x = torch.nn.TransformerEncoder(layer, 12), torch.randn(4, 5, 16)
+    with gx.capture() as run:
+        model(x)[..., 0].square().mean().backward()
+    hidden = model.layers[0](x)
+    hidden.retain_grad()
+    kept = {name: weight.grad.clone() for name, weight in model.layers[1].named_parameters()}
+    torch.nn.Sequential(*model.layers[1:])(hidden)[..., 0].square().mean().backward()
+
+    page = open_report(run)
+    press(page, "Teach")
+    slider = page.locator(".gx-replay-slider")
+    length = int(slider.get_attribute("max"))
+    assert 24 < length < 40
+    step_to(page, "Forward model.layers.0")
+    expect(numbers(page, '[data-role="result"]')).to_contain_text(shown(hidden.norm()))
+    step_to(page, "Backward model.layers.1")
+    expect(numbers(page, '[data-role="outgoing"]')).to_contain_text(shown(hidden.grad.norm()))
+    rows = [row.split() for row in page.locator(".gx-weight").all_inner_texts()]
+    norms = {name: pytest.approx(each.norm().item(), rel=0.01) for name, each in kept.items()}
+    assert {name: float(norm) for name, _, norm in rows} == norms
+
+    press(page, "Step inside")
+    expect(page.locator(".gx-chain-title")).to_contain_text(re.compile("norm2|layer_norm"))
+    expect(page.locator(".gx-frame-title", has_text="model.layers.1 ")).to_be_visible()
+    assert int(slider.get_attribute("max")) > length
+    page.locator(".gx-frame-title", has_text="model.layers.1 ").click()
+    expect(page.locator(".gx-chain-title code")).to_have_text("model.layers.1")
 
 
 def test_a_step_too_large_to_replay_says_so_and_keeps_its_positions(open_report, monkeypatch):

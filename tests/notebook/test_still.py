@@ -25,6 +25,7 @@ def copies_after(seed, depth):
     [
         *((1, (1.0, seed)) for seed in (-250.0, 0.0, torch.inf, torch.nan)),
         (12, (1.0, -250.0)),
+        (12, (1.0, torch.inf)),
         (12, (torch.inf, torch.nan)),
     ],
 )

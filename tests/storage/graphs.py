@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
-from typing import Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -44,6 +44,8 @@ def random_report(seed):
         several = range(rng.randrange(4))
         if hint is Store:
             return Store()
+        if Any in arguments:  # what only the recording process has
+            return origin()
         if origin is Iterable:
             return ()
         if hint in pool:

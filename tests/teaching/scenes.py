@@ -12,6 +12,11 @@ from tests.teaching.test_notebooks import claims, read
 
 def runs_of(path, folder):
     """Each run that a notebook records, without a kernel."""
+    return (run for _, _, run in cells_of(path, folder))
+
+
+def cells_of(path, folder, snapshot=dict):
+    """Each cell that records: its source, a snapshot of the names before it, and its run."""
     names = {}
     for cell in read(path).cells:
         if cell.cell_type != "code" or cell.source.startswith("%%"):
@@ -21,10 +26,11 @@ def runs_of(path, folder):
         script = folder / f"{cell.id}.py"
         failure = "raises-exception" in cell.metadata.get("tags", [])
         script.write_text(source, encoding="utf-8")
+        before = snapshot(names)
         with suppress(*[RuntimeError] * failure):
             exec(compile(source, script, "exec"), names)
         if claims(cell):
-            yield names["run"]
+            yield source, before, names["run"]
 
 
 def tiny_cnn():

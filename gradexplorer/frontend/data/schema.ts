@@ -14,6 +14,7 @@ export interface ArchiveData {
   page: PageData;
   steps: Record<string, StepData>;
   pictures: Record<string, PictureData[]>;
+  teaching: PictureData[];
   details: Record<string, DetailsData>;
   reaches: Record<string, ReachData>;
   axes: Record<string, AxisData[]>;
@@ -131,7 +132,7 @@ export interface StepData {
   flow: FlowData;
   memory: MemoryData | null;
   picture: PictureData;
-  teaching: PictureData | null;
+  teaching: TeachingData | null;
   replay: ReplayData | null;
 }
 
@@ -334,6 +335,12 @@ export interface GroupData {
   worst?: Neighbour;
   healths: Health[];
   savedBytes: number;
+}
+
+/** Replay's own picture. Its groups are its own too, since findings shape the others. */
+export interface TeachingData {
+  picture: PictureData;
+  homes: Record<string, string[]>;
 }
 
 export interface ReplayData {

@@ -21,6 +21,16 @@ export class LoadedStep {
     this.learn(data.picture);
   }
 
+  /** A variant has groups of its own, so its search finds a group by the group's output. */
+  varied(changes: Partial<StepData>): LoadedStep {
+    const data = { ...this.data, ...changes };
+    const known = new Set(data.boxes.map(({ id }) => id));
+    const matches = data.matches.flatMap(({ group: _, ...match }) =>
+      known.has(match.box) ? match : [],
+    );
+    return new LoadedStep({ ...data, matches });
+  }
+
   learn({ boxes, sites }: DetailsData): void {
     for (const box of boxes) this.boxes.set(box.id, box);
     Object.assign(this.sites, sites);

@@ -13,7 +13,6 @@ import type {
 /** Where the explorer gets more: the kernel, or the rest of the HTML file. */
 export interface Transport {
   step(key: string): Promise<StepData>;
-  /** A file has no further pictures for teaching, and gives an ordinary one. */
   picture(change: Refolding, teaching: boolean): Promise<PictureData>;
   /** The data of one box that is missing from its step's. */
   box(id: string): Promise<DetailsData>;
@@ -21,5 +20,5 @@ export interface Transport {
   tensor(request: TensorRequest): Promise<OpenedData>;
   whatIf?(request: WhatIfRequest): Promise<WhatIfData>;
   /** What a file cannot supply, so that the page offers no way to it. A kernel lacks nothing. */
-  lacks?: { box(id: string): boolean; picture(change: Refolding): boolean };
+  lacks?: { box(id: string): boolean; picture(change: Refolding, teaching: boolean): boolean };
 }

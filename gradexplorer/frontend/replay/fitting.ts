@@ -9,12 +9,14 @@ export interface Fit extends Detail {
   crowded: boolean;
   /** Whether a formula wraps to the width of the numbers above it. */
   narrow: boolean;
+  /** Whether what was saved, and the product before a sum, are left out. */
+  terse: boolean;
 }
 
 const EVERY_ELEMENT = Number.POSITIVE_INFINITY;
 
 function fit(scale: number, rounded: boolean, mostWritten = EVERY_ELEMENT): Fit {
-  return { scale, rounded, mostWritten, crowded: true, narrow: false };
+  return { scale, rounded, mostWritten, crowded: true, narrow: false, terse: false };
 }
 
 const ROOMY = { ...fit(1, false), crowded: false };
@@ -27,7 +29,11 @@ export const IN_LARGE_TYPE = [ROOMY, fit(1, false), fit(1, true), fit(SMALLEST, 
 export const ON_A_PROJECTOR = [
   ...IN_LARGE_TYPE,
   { ...fit(SMALLEST, true), narrow: true },
-  ...[64, 32, 16, 1].map((most) => fit(SMALLEST, true, most)),
+  { ...fit(SMALLEST, true), narrow: true, terse: true },
+  ...[EVERY_ELEMENT, 64, 32, 16, 1, 0].map((most) => ({
+    ...fit(SMALLEST, true, most),
+    terse: true,
+  })),
 ];
 /** A notebook's panel can scroll, so its type stays as it is. */
 export const IN_A_NOTEBOOK = [

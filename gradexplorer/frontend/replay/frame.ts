@@ -13,7 +13,8 @@ import type {
   Term,
 } from "../data/schema";
 import { button, type Child, dotted, el, prose } from "../dom";
-import { compactView, type Detail, summarised, tensorView } from "./grid";
+import type { Fit } from "./fitting";
+import { compactView, summarised, tensorView } from "./grid";
 import { type Part, partsOf, type Split } from "./parts";
 import type { Passage, Shown } from "./passages";
 import {
@@ -53,6 +54,7 @@ interface Working {
 }
 
 const LONGEST_CAPTION = 22;
+const MOST_TABS = 6;
 
 const PHASES: Record<Frame["kind"], string> = {
   start: "Start",
@@ -72,13 +74,8 @@ function subjectOf(frame: Frame): string {
 }
 
 /** With a split, only its chosen part is drawn. */
-export function frameView(
-  frame: Shown,
-  scene: Scene,
-  detail: Detail,
-  split: Split | null,
-): Child[] {
-  const painter = new Painter(scene, detail, split?.parts[split.chosen]);
+export function frameView(frame: Shown, scene: Scene, fit: Fit, split: Split | null): Child[] {
+  const painter = new Painter(scene, fit, split?.parts[split.chosen]);
   const [subject, { passage }] = [subjectOf(frame), frame];
   return [
     el(
@@ -102,6 +99,7 @@ export function frameView(
 }
 
 function tabs({ parts, chosen }: Split, scene: Scene): HTMLElement {
+  if (parts.length > MOST_TABS) return el("div", "gx-parts", `${chosen + 1} of ${parts.length}`);
   const buttons = parts.map(({ of, stage }, at) => {
     const step = stage === undefined ? "" : `, step ${stage + 1}`;
     const title = "total" in of ? "Contributions" : `To ${of.name}${step}`;
@@ -158,7 +156,7 @@ class Painter {
 
   constructor(
     private readonly scene: Scene,
-    private readonly detail: Detail,
+    private readonly fit: Fit,
     private readonly part: Part | undefined,
   ) {}
 
@@ -194,7 +192,7 @@ class Painter {
 
   private drawn(id: number | null, keys: Keys = []): Drawn {
     const tensor = id === null ? undefined : this.scene.tensor(id);
-    return { tensor, element: this.cover(keys) ?? compactView(tensor, this.detail) };
+    return { tensor, element: this.cover(keys) ?? compactView(tensor, this.fit) };
   }
 
   private pointable(target: Drawn, originsOf: (at: number) => Origins): void {
@@ -227,7 +225,7 @@ class Painter {
       ),
       settings && el("div", "gx-settings", ...prose(`with ${settings}`)),
       frame.cut && heading(`\`${frame.cut}\` cuts the graph here: no gradient will come back.`),
-      savedNote(frame.saved),
+      !this.fit.terse && savedNote(frame.saved),
     ];
   }
 
@@ -270,7 +268,7 @@ class Painter {
         (part) => "tensor" in part && this.link(part, alone ? undefined : frame.sums[0]),
       ),
       more > 0 && el("p", "gx-muted", `and ${more.toLocaleString("en")} more`),
-      savedNote(frame.saved),
+      !this.fit.terse && savedNote(frame.saved),
     ];
   }
 
@@ -338,7 +336,8 @@ class Painter {
     const isCovered = this.localCover(working.keys) !== null;
     if (right) parts.push(signed(operator, this.factor(right, working)));
     // Times 1, the product would only repeat the incoming gradient.
-    if (typeof product === "number" && right && !isCovered && this.cellsOf(right) !== "1") {
+    const adds = right && !isCovered && this.cellsOf(right) !== "1";
+    if (typeof product === "number" && adds && !this.fit.terse) {
       const shown = this.drawn(product, working.keys);
       working.drawn.set("product", shown);
       parts.push(signed("=", term("product", shown.element)));

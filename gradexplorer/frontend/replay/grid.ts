@@ -9,7 +9,7 @@ const SPECIAL_NAMES = { nan: "NaN", inf: "Inf", zero: "zero" };
 
 /** How much of a tensor an equation has room for. */
 export interface Detail {
-  /** A grid of more elements than this keeps only its colours. */
+  /** A grid of more elements than this keeps only its colours. At 0, it is one figure. */
   mostWritten: number;
   /** Whether a grid's numbers are rounded to two digits. */
   rounded: boolean;
@@ -32,6 +32,7 @@ export function tensorView(tensor: TensorData | undefined, rounded = false): HTM
 
 /** For an equation, where several tensors share a line. */
 export function compactView(tensor: TensorData | undefined, detail: Detail): HTMLElement {
+  if (tensor && detail.mostWritten === 0) return tensorView(summarised(tensor));
   const view = tensorView(tensor, detail.rounded);
   const cells = tensor?.cells?.split(" ") ?? [];
   if (!tensor || cells.length <= detail.mostWritten) return view;

@@ -108,17 +108,18 @@ export class Replay {
     const predicting = Boolean(this.playhead?.revealed);
     this.pause();
     this.whatIf.stop();
-    this.wear(this.recording(predicting));
+    this.wear(this.recording());
     const { playhead } = this;
     if (playhead && predicting) playhead.revealed = new Set();
     this.go(predicting ? (playhead?.turningPoint ?? 0) : 0);
     this.fit();
   }
 
-  /** A file's further pictures were drawn for debugging, and would give answers away. */
-  private recording(predicting: boolean): Variant {
-    const picture = this.host.step()?.teaching;
-    return { data: picture ? { picture } : {}, isFixed: predicting && !this.host.whatIf };
+  private recording(): Variant {
+    const { teaching, boxes = [] } = this.host.recorded() ?? {};
+    if (!teaching) return { data: {} };
+    const { picture, homes } = teaching;
+    return { data: { picture, boxes: boxes.map((box) => ({ ...box, groups: homes[box.id] })) } };
   }
 
   private wear(variant: Variant): void {
@@ -236,10 +237,9 @@ export class Replay {
   }
 
   private setPredicting(predicting: boolean): void {
-    const { playhead, host } = this;
+    const { playhead } = this;
     if (!playhead) return;
     playhead.revealed = predicting ? new Set() : null;
-    if (!host.whatIf) host.wear(this.recording(predicting));
     // A prediction needs the forward values.
     this.seek(Math.max(playhead.position, predicting ? playhead.turningPoint : 0));
   }

@@ -1,13 +1,13 @@
 /** What if: keeps the student's moves, and has the kernel work out what follows from them. */
 
-import type { Element, Move, Refolding, StepData, VariantData } from "../data/schema";
+import type { Element, Move, Refolding, VariantData } from "../data/schema";
 import type { Host, Variant } from "../host";
 import { Bench } from "./bench";
 import "./whatif.css";
 
 /** What has been asked of one step. */
 interface Session {
-  step: StepData;
+  step: string;
   moves: Move[];
   /** The last moves that the kernel could make. */
   made: Move[];
@@ -50,7 +50,7 @@ export class WhatIf {
   }
 
   async start(): Promise<void> {
-    const step = this.host.step();
+    const step = this.host.step()?.key;
     if (!step) return;
     this.session = { step, moves: [], made: [], check: null, open: null };
     this.bench.clear();
@@ -81,9 +81,8 @@ export class WhatIf {
     this.isWaiting = true;
     void this.inTurn(async () => {
       this.isWaiting = false;
-      const { session } = this;
       const data = await this.ask(null);
-      if (data && session) this.wear(this.variantOf(session.step, data));
+      if (data) this.wear(this.variantOf(data));
     });
   }
 
@@ -100,7 +99,7 @@ export class WhatIf {
     const { session, host, bench } = this;
     if (!session) return;
     const { moves, open, check } = session;
-    const request = { step: session.step.key, moves, open, refold, check };
+    const request = { step: session.step, moves, open, refold, check };
     const answer = await host.whatIf?.({ ask: "whatIf", ...request });
     if (session !== this.session) return;
     if (!answer?.variant) {
@@ -113,15 +112,12 @@ export class WhatIf {
     return answer.variant;
   }
 
-  private variantOf(step: StepData, { picture, replay, boxes, sites }: VariantData): Variant {
-    // Its groups are its own, since no finding has a say in them.
-    const drawn = new Set(boxes.map(({ id }) => id));
-    const matches = step.matches.filter(({ box, group }) => !group && drawn.has(box));
+  private variantOf({ picture, replay, boxes, sites }: VariantData): Variant {
     const refold = async (change: Refolding) => {
       const data = await this.inTurn(() => this.ask(change));
       if (!data) throw new Error("That group could not be drawn.");
       return data.picture;
     };
-    return { data: { picture, replay, boxes, sites, matches }, refold };
+    return { data: { picture, replay, boxes, sites }, refold };
   }
 }

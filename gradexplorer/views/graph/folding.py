@@ -42,8 +42,9 @@ _COMFORTABLE = 36  # beyond the culprit's groups, others open only up to this ma
 
 
 class Folding:
-    def __init__(self, graph: StepGraph) -> None:
+    def __init__(self, graph: StepGraph, heeds_findings: bool = True) -> None:
         self.graph = graph
+        self._heeds_findings = heeds_findings
         self.top = nested(graph)
         self.groups: dict[str, Group] = {}  # outer before inner
         self.parent: dict[Item, Group] = {}
@@ -91,13 +92,14 @@ class Folding:
 
     @property
     def _faults(self) -> list[PlacedFinding]:
-        return [placed for placed in self.graph.findings.values() if placed.is_fault]
+        findings = self.graph.findings.values() if self._heeds_findings else ()
+        return [placed for placed in findings if placed.is_fault]
 
     @property
     def _shows_whole_model(self) -> bool:
         """Unless there is a culprit. A gradient that fades or swells does so all the way."""
         gradual = all(fault.finding.kind in _GRADUAL for fault in self._faults[:1])
-        return gradual and self.graph.opens_on is None
+        return gradual and not (self._heeds_findings and self.graph.opens_on)
 
     def around(self, item: Item) -> list[Group]:
         """The groups that hold an item, outermost first."""
@@ -121,14 +123,7 @@ class Folding:
     @cached_property
     def initial(self) -> Opened:
         """The groups that are open in the first picture."""
-        return self._showing(None if self._shows_whole_model else self.graph.start)
-
-    @cached_property
-    def for_teaching(self) -> Opened:
-        """As many as fit, with no regard to where a fault is."""
-        return self._showing(None) if self.unfolded is None else self.unfolded
-
-    def _showing(self, start: Box | None) -> Opened:
+        start = None if self._shows_whole_model else self.graph.start
         opened = frozenset(self._to_show(start) if start else ())
         if self.unfolded is not None and self._opens_unfolded:
             return self.consistent(opened | self.unfolded)
@@ -137,7 +132,7 @@ class Folding:
         plain = (group for group in self.unfolded or () if group.kind != "module")
         more = self.consistent(opened.union(plain))
         fits = height(self.visible(more)) + len(more) <= ROWS
-        return more if fits or start else opened
+        return more if fits or not self._shows_whole_model else opened
 
     @cached_property
     def _opens_unfolded(self) -> bool:

@@ -15,6 +15,7 @@ from gradexplorer.views.draw.layout import LayoutError
 from gradexplorer.views.graph.folding import Folding
 from gradexplorer.views.graph.groups import Opened
 from gradexplorer.views.numbers import plural
+from gradexplorer.views.page.drawings import Drawings
 from gradexplorer.views.page.report import ReportView
 from gradexplorer.views.page.schema import (
     ArchiveData,
@@ -57,20 +58,23 @@ def archive(view: ReportView, overhead: int) -> ArchiveData:
     with suppress(LayoutError):  # what was not drawn is reported below
         for step in urgent:
             packer.add_pictures(step, _fault_foldings(step.folding))
+        if view.first and view.first.has_replay:
+            packer.add_teaching(view.first.teacher)
         # In turns, so that the step before a fault unfolds as far as the fault's own.
-        rest = {step: _other_foldings(step.folding) for step in urgent}
+        rest = {step: _other_foldings(step.drawings) for step in urgent}
         while rest := {s: left for s, left in rest.items() if packer.add_some(s, left)}:
             pass
     added = [step for step in others if packer.add_step(step)]
     with suppress(LayoutError):
         for step in added:
-            packer.add_pictures(step, _other_foldings(step.folding))
+            packer.add_pictures(step, _other_foldings(step.drawings))
     for step in packer.drawn:
         packer.add_extras(view, step)
     return {
         "page": _offering(page, view, {step.graph.key for step in packer.drawn}),
         "steps": packer.steps,
         "pictures": packer.pictures,
+        "teaching": packer.teaching,
         "details": packer.details,
         "reaches": packer.reaches,
         "axes": packer.axes,
@@ -90,6 +94,7 @@ class _Packer:
     def __init__(self, included: list[StepView], budget: int, page: PageData) -> None:
         self.steps: dict[str, StepData] = {}
         self.pictures: dict[str, list[PictureData]] = {}
+        self.teaching: list[PictureData] = []
         self.details: dict[str, DetailsData] = {}
         self.reaches: dict[str, ReachData] = {}
         self.axes: dict[str, list[AxisData]] = {}
@@ -126,10 +131,15 @@ class _Packer:
             if not batch:
                 return
             self._pictures_left -= len(batch)
-            for opened, picture in zip(batch, step.pictures(batch), strict=True):
+            for opened, picture in zip(batch, step.drawings.pictures(batch), strict=True):
                 if self._fits(picture):
                     self.pictures.setdefault(step.graph.key, []).append(picture)
                     drawn.add(opened)
+
+    def add_teaching(self, teacher: Drawings) -> None:
+        """The outermost groups. Replay can still step inside those that have no picture."""
+        if batch := list(islice(_other_foldings(teacher), _BATCH)):
+            self.teaching = [picture for picture in teacher.pictures(batch) if self._fits(picture)]
 
     def add_some(self, step: StepView, wanted: Iterator[Opened]) -> bool:
         """Whether there may be more to add."""
@@ -164,10 +174,10 @@ def _fault_foldings(folding: Folding) -> Iterator[Opened]:
             yield folding.opening(folding.initial, home)
 
 
-def _other_foldings(folding: Folding) -> Iterator[Opened]:
+def _other_foldings(drawings: Drawings) -> Iterator[Opened]:
+    folding, first = drawings.folding, drawings.first
     for group in folding.groups.values():
-        toggled = folding.closing if group in folding.initial else folding.opening
-        yield toggled(folding.initial, group)
+        yield (folding.closing if group in first else folding.opening)(first, group)
 
 
 def _omitted(step_count: int, drawn: dict[StepView, set[Opened]]) -> str:

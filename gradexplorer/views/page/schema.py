@@ -296,6 +296,13 @@ class PictureData(DetailsData):
     paths: dict[str, list[str]]  # for each finding, by index, the nodes in sight on its path
 
 
+class TeachingData(TypedDict):
+    """Replay's own picture. Its groups are its own too, since findings shape the others."""
+
+    picture: PictureData
+    homes: dict[str, list[str]]  # the groups around each box, outermost first
+
+
 class StepData(DetailsData):
     key: str
     size: int
@@ -308,7 +315,7 @@ class StepData(DetailsData):
     flow: FlowData
     memory: MemoryData | None
     picture: PictureData
-    teaching: PictureData | None  # replay's own, which gives no answer away
+    teaching: TeachingData | None
     replay: ReplayData | None  # only for a step that is sent whole
 
 
@@ -408,6 +415,7 @@ class ArchiveData(TypedDict):
     page: PageData
     steps: dict[str, StepData]
     pictures: dict[str, list[PictureData]]  # by step
+    teaching: list[PictureData]  # of the first step
     details: dict[str, DetailsData]  # of what the search finds in a step that is not whole
     reaches: dict[str, ReachData]  # by step
     axes: dict[str, list[AxisData]]  # by a box's id, the output's number and the side

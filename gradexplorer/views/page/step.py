@@ -7,18 +7,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import get_args
 
-from gradexplorer.views.draw import layout, painter
-from gradexplorer.views.draw.arrange import arrange
-from gradexplorer.views.draw.scene import Scene, folded
-from gradexplorer.views.draw.steady import Steady
+from gradexplorer.views.draw.scene import Scene
 from gradexplorer.views.graph.boxes import Box, StepGraph
 from gradexplorer.views.graph.build import left_out, parameter_boxes
 from gradexplorer.views.graph.folding import Folding
 from gradexplorer.views.graph.gradients import later_changes
-from gradexplorer.views.graph.groups import Group, Item, Opened, output_of, representative_of
+from gradexplorer.views.graph.groups import Item, output_of, representative_of
 from gradexplorer.views.graph.memory import saved_bytes
 from gradexplorer.views.graph.tensors import Side, ticket_of
-from gradexplorer.views.page.details import Details, group_data, parameter_row
+from gradexplorer.views.page.details import Details, parameter_row
+from gradexplorer.views.page.drawings import Drawings, Laid, TeachingDrawings, laid_out
 from gradexplorer.views.page.flow import flow_data
 from gradexplorer.views.page.memory import memory_data
 from gradexplorer.views.page.reach import reach_data
@@ -27,15 +25,14 @@ from gradexplorer.views.page.schema import (
     BoxData,
     DetailsData,
     FlowData,
-    GroupData,
     Match,
     MemoryData,
     OpenedData,
     PictureData,
     PictureRequest,
     ReachData,
-    Refolding,
     StepData,
+    TeachingData,
     TensorRequest,
 )
 from gradexplorer.views.page.search import matches
@@ -45,8 +42,6 @@ from gradexplorer.views.sites import SiteTable
 
 # Up to this many boxes the page gets every box's details at once, and replay with them.
 _MOST_SENT = 1500
-
-Laid = tuple[Scene, layout.Geometry | layout.LayoutError]
 
 
 class StepView:
@@ -58,15 +53,18 @@ class StepView:
         self._sizes = saved_bytes(graph)
         self._details = Details(graph, self._sites, self._sizes)
         self._described: dict[object, OpenedData] = {}
-        self._groups: dict[Group, GroupData] = {}
+        self.drawings = Drawings(self.folding, self._sizes, self._accompanying)
         self._drawn = {box.id: box for box in graph.boxes}
 
     @cached_property
+    def teacher(self) -> Drawings:
+        folding = Folding(self.graph, heeds_findings=False)
+        return TeachingDrawings(folding, self._sizes, self._accompanying)
+
+    @cached_property
     def _first_layouts(self) -> list[Laid]:
-        scenes = [folded(self.folding, self.folding.initial)]
-        if self.has_replay:
-            scenes.append(self._steady(self.folding.for_teaching))
-        return laid_out(scenes)
+        wanted = [self.drawings, self.teacher] if self.has_replay else [self.drawings]
+        return laid_out([drawings.scene(drawings.first) for drawings in wanted])
 
     @property
     def opening(self) -> Laid:
@@ -75,7 +73,9 @@ class StepView:
 
     @property
     def teaching(self) -> Laid:
-        return self._first_layouts[-1]
+        if self.has_replay:
+            return self._first_layouts[1]
+        return laid_out([self.teacher.scene(self.teacher.first)])[0]
 
     @property
     def has_replay(self) -> bool:
@@ -122,10 +122,17 @@ class StepView:
             "matches": self._matches,
             "flow": self._flow,
             "memory": self._memory,
-            "picture": self.painted(*self.opening),
-            "teaching": self.painted(*self.teaching) if has_replay else None,
-            "replay": replay_data(self.folding, self._sites) if has_replay else None,
+            "picture": self.drawings.painted(*self.opening),
+            "teaching": self._teaching_data() if has_replay else None,
+            "replay": replay_data(self.teacher.folding, self._sites) if has_replay else None,
             **self.details(list(boxes.values())),
+        }
+
+    def _teaching_data(self) -> TeachingData:
+        around = self.teacher.folding.around
+        return {
+            "picture": self.teacher.painted(*self.teaching),
+            "homes": {box.id: [group.id for group in around(box)] for box in self.graph.boxes},
         }
 
     def details(self, boxes: Sequence[Box]) -> DetailsData:
@@ -175,56 +182,12 @@ class StepView:
         boxes = dict.fromkeys(self._drawn.get(target["box"]) for target in targets)
         return self.details([box for box in boxes if box and not box.leaf])
 
-    def after(self, change: Refolding) -> Opened:
-        folding = self.folding
-        opened = frozenset(folding.groups[group_id] for group_id in change["open"])
-        refold = folding.closing if change["action"] == "close" else folding.opening
-        return refold(opened, folding.groups[change["target"]])
-
     def refolded(self, request: PictureRequest) -> PictureData:
-        opened = self.after(request)
-        if request.get("teaching"):
-            return self.painted(*laid_out([self._steady(opened)])[0])
-        return self.picture(opened)
+        drawings = self.teacher if request.get("teaching") else self.drawings
+        return drawings.picture(drawings.after(request))
 
-    def _steady(self, opened: Opened) -> Scene:
-        return Steady(self.graph).prepare(folded(self.folding, opened))
-
-    def picture(self, opened: Opened) -> PictureData:
-        if opened == self.folding.initial:
-            return self.painted(*self.opening)
-        return self.painted(*laid_out([folded(self.folding, opened)])[0])
-
-    def pictures(self, foldings: Sequence[Opened]) -> list[PictureData]:
-        scenes = [folded(self.folding, opened) for opened in foldings]
-        return [self._picture(*laid) for laid in zip(scenes, arrange(scenes), strict=True)]
-
-    def painted(self, scene: Scene, geometry: layout.Geometry | layout.LayoutError) -> PictureData:
-        """A failed layout costs the drawing and nothing else."""
-        if isinstance(geometry, layout.LayoutError):
-            return self._picture(scene, None) | {"problem": str(geometry)}
-        return self._picture(scene, geometry)
-
-    def _picture(self, scene: Scene, geometry: layout.Geometry | None) -> PictureData:
-        items = self.folding.visible(frozenset(scene.frames))
-        groups = [*scene.frames, *(item for item in items if isinstance(item, Group))]
-        details = self.details([] if self._whole else self._selectable(scene, items))
-        return {
-            "svg": painter.serialised(painter.paint(scene, geometry)) if geometry else "",
-            "open": [frame.id for frame in scene.frames],
-            "groups": {group.id: self._group_data(group) for group in groups},
-            "paths": {
-                str(index): sorted({scene.holders[box] for box in placed.path})
-                for index, placed in self.graph.findings.items()
-            },
-            "boxes": details["boxes"],
-            "sites": details["sites"],
-        }
-
-    def _group_data(self, group: Group) -> GroupData:
-        if group not in self._groups:
-            self._groups[group] = group_data(group, self.folding.parent[group], self._sizes)
-        return self._groups[group]
+    def _accompanying(self, scene: Scene, items: list[Item]) -> DetailsData:
+        return self.details([] if self._whole else self._selectable(scene, items))
 
     def _selectable(self, scene: Scene, items: list[Item]) -> list[Box]:
         """The boxes that a click can select in this picture, and the culprits."""
@@ -232,10 +195,3 @@ class StepView:
         outputs = map(output_of, (*items, *scene.frames))
         worst = map(representative_of, items)
         return list(dict.fromkeys([*outputs, *worst, *stubs, *self.graph.culprits]))
-
-
-def laid_out(scenes: list[Scene]) -> list[Laid]:
-    try:
-        return list(zip(scenes, arrange(scenes), strict=True))
-    except layout.LayoutError as error:
-        return [(scene, error) for scene in scenes]

@@ -23,7 +23,7 @@ def test_two_layers_are_stacked_if_they_are_too_wide_side_by_side():
     classifier = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 3))
     with gx.capture() as run:
         classifier(torch.randn(8, 4)).square().mean().backward()
-    svg = first_step(run)["teaching"]["svg"]
+    svg = first_step(run)["teaching"]["picture"]["svg"]
     assert {"classifier.0.weight", "classifier.2.weight"} <= cards(svg).keys()
     assert width(svg) <= WIDEST
 

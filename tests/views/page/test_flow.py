@@ -75,7 +75,7 @@ def test_a_small_model_with_a_long_loss_opens_short_and_unfolds_for_replay():
         score.sum().backward()
     step = first_step(run)
     assert height_of(step["picture"]) <= TALLEST
-    assert len(with_class(step["teaching"]["svg"], "gx-node")) == step["size"]
+    assert len(with_class(step["teaching"]["picture"]["svg"], "gx-node")) == step["size"]
 
 
 @pytest.mark.parametrize("seed", range(6))

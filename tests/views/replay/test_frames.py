@@ -236,7 +236,15 @@ def test_a_reused_name_is_not_both_operand_and_result():
         x = x.tanh()
         x.backward()
     link = Replayed(run).of_kind("backward")[0]["links"][0]
-    assert link["rule"]["right"]["text"] == "1 − result²"
+    assert (link["caption"], link["rule"]["right"]["text"]) == ("∂x₃/∂x₂", "1 − x₃²")
+
+
+def test_two_operands_that_read_the_same_are_told_apart():
+    weight = leaf(0.5, 2.0)
+    with gx.capture() as run:
+        torch.dot(*[(weight * factor).sin() for factor in (2, 3)]).backward()
+    first, second = Replayed(run).of_kind("backward")[0]["links"]
+    assert first["caption"] != second["caption"]
 
 
 def test_in_place_operations_use_the_value_before_the_write():
