@@ -69,7 +69,6 @@ class _Desk:
         self._view, self._names = SandboxView(sandbox), Names(sandbox.graph)
         self._boxes = {box.id: box for box in sandbox.plan.sources}
         self._start = _State([], sandbox.plan.sources, frozenset(), ())
-        self._recorded = self._run(self._start)
         self._latest = [self._start]
         rates = (e.rate for e in recorded.step.updates if e.optimizer and e.optimizer.name == "SGD")
         self._rate = next((rate for rate in rates if rate and math.isfinite(rate)), _USUAL_RATE)
@@ -78,10 +77,11 @@ class _Desk:
         sandbox, view, opened = self._sandbox, self._view, self._folding(request)
         state = self._after(request["moves"])
         outcome = self._run(state)
-        if not view.is_laid_out(opened):
-            sandbox.show(self._recorded, ())
+        if is_new := not view.is_laid_out(opened):
+            sandbox.show(sandbox.as_recorded, ())
             view.lay_out(opened)
-        sandbox.show(outcome, state.snipped)
+        if not is_new or state is not self._start:
+            sandbox.show(outcome, state.snipped)
         replay, roots = view.replay(), sandbox.backward.roots
         is_plain = len(roots) == 1 and not sandbox.backward.seeds
         check, error = request["check"], outcome.error
@@ -93,7 +93,7 @@ class _Desk:
             "edges": [self._edge(link, state) for link in sandbox.snippable.values()],
             "loss": {
                 "name": self._names.of_root(roots[0]) if is_plain else "Σ output · first gradient",
-                "recorded": encode(self._recorded.loss),
+                "recorded": encode(sandbox.as_recorded.loss),
                 "trail": [encode(loss) for loss in (*state.losses, outcome.loss)],
             },
             "rate": self._rate,
@@ -111,6 +111,8 @@ class _Desk:
         return frozenset(folding.groups[group] for group in request["open"])
 
     def _run(self, state: _State) -> Outcome:
+        if state is self._start:
+            return self._sandbox.as_recorded
         return self._sandbox.run(state.sources, state.snipped)
 
     def _after(self, moves: list[Move]) -> _State:

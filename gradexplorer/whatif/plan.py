@@ -18,6 +18,7 @@ from gradexplorer.operations import has
 from gradexplorer.views.graph.boxes import Box, StepGraph
 
 MOST_ELEMENTS = 5_000_000  # in all of its tensors together
+_MOST_OPERANDS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ def plan_of(graph: StepGraph, recipe: Recipe, store: Store) -> Plan:
         if box in pinned and all(link.target in pinned for link in box.uses):
             pinned.update(link.source for link in box.inputs)
             continue
-        if call is not None and box.inputs and (piece := _repeat(call, lines, store)):
+        if call is not None and box.inputs and (piece := _repeat(call, box.inert, lines, store)):
             work[call] = piece
             if box in pinned:
                 pinned.update(link.source for link in box.inputs)
@@ -62,6 +63,10 @@ def plan_of(graph: StepGraph, recipe: Recipe, store: Store) -> Plan:
             repeats.setdefault(first, []).append(value)
         else:
             constants[value] = _load(value, store)
+    if recipe.backward.scaled:  # a GradScaler's factor is no input of the model's
+        pinned.update(
+            link.source for root in graph.roots for link in root.inputs if link.source.inert
+        )
     free = {box for box in given if box not in pinned and len(box.values) == 1}
     boxes = {value: graph.box_of(value) for value in constants if _is_real(value)}
     homes = {value: home for value, home in boxes.items() if home and home in free}
@@ -76,15 +81,22 @@ def _first_made(value: Value, graph: StepGraph, made: set[Value]) -> Value | Non
     return next((each for each in own if each in made), None)
 
 
-def _repeat(call: Call, lines: dict[Call, Line], store: Store) -> Line | Call | None:
+def _repeat(call: Call, is_data: bool, lines: dict[Call, Line], store: Store) -> Line | Call | None:
     if call.inferred or any(
         value.call is None and value.ticket not in store for value in call.inputs
     ):
         return None
     if call in lines:
-        return _on_the_host(lines[call])
+        return None if is_data and _gathers_a_batch(lines[call]) else _on_the_host(lines[call])
     is_copy = has(call, "transport") or call.kind == "alias" or not call.outputs[0].device
     return call if is_copy and _hands_on(call) else None
+
+
+def _gathers_a_batch(line: Line) -> bool:
+    """Then the batch is the input, not its data set. Not all the samples may be recorded."""
+    items: list[Any] = []
+    mapped(items.append, (line.args, line.kwargs))
+    return len(line.inputs) > _MOST_OPERANDS or any(isinstance(item, Blank) for item in items)
 
 
 def _hands_on(call: Call) -> bool:

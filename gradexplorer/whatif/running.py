@@ -133,9 +133,11 @@ class Run:
         is_open = [target is not None for target, _ in edges] or [False] * len(sent)
         sent = tuple(each if goes else None for each, goes in zip(sent, is_open, strict=True))
         if edges:
-            self.outcome.flows[node] = self._unscaled(got), self._unscaled(sent)
+            # A GradScaler's factor comes in at the root, so the first gradient is without it.
+            is_root = any(root.node is node for root in self._backward.roots)
+            self.outcome.flows[node] = self._unscaled(got, is_root), self._unscaled(sent)
         return sent
 
-    def _unscaled(self, gradients: Gradients) -> Gradients:
-        scale = self._backward.scale
+    def _unscaled(self, gradients: Gradients, is_seed: bool = False) -> Gradients:
+        scale = 1 if is_seed else self._backward.scale
         return tuple(None if each is None else each.to_dense() / scale for each in gradients)

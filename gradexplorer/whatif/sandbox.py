@@ -48,7 +48,8 @@ class Sandbox:
         self._edges = {node: node.next for node in self._nodes.values()}
         self._order = list(self.backward.flows)
         self._meter = Meter(True, Gaps(Trace()))
-        self._check_against_the_recording()
+        self.as_recorded = self.run(self.plan.sources, ())
+        self._check_against_the_recording(self.as_recorded)
 
     def loss_with(self, sources: Mapping[Box, Tensor]) -> float:
         return Run(self.plan, self.backward, self._edges, sources).outcome.loss
@@ -131,8 +132,7 @@ class Sandbox:
             is_ill = box.health in ("nan", "inf", "zero", "none") and bool(box.uses)
             box.origin = is_ill and all(link.target.health != box.health for link in box.uses)
 
-    def _check_against_the_recording(self) -> None:
-        outcome = self.run(self.plan.sources, ())
+    def _check_against_the_recording(self, outcome: Outcome) -> None:
         if (outcome.error is None) != (self.backward.failure is None):
             raise Unrepeatable("its backward pass does not end as it did in the recording")
         pairs = [(old, new and self._meter.measure(new[0])) for old, new in self._pairs(outcome)]

@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import gradexplorer as gx
 from tests.whatif.asking import Student, as_shown
@@ -68,6 +69,27 @@ def test_steps_follow_sgd_through_dropout_and_batch_norm_and_touch_nothing():
     assert student.data["loss"]["trail"] == as_shown(torch.stack(losses))
     now = model.state_dict(), [p.grad for p in model.parameters()]
     torch.testing.assert_close(now, left, rtol=0, atol=0)
+
+
+def test_a_loader_s_batch_under_autocast_and_a_scaler():
+    model, scaler = nn.Linear(2, 1), torch.amp.GradScaler("cpu", init_scale=8.0)
+    loader = DataLoader(TensorDataset(torch.randn(40, 2), torch.randn(40, 1)), 40, shuffle=True)
+
+    def backward(x, y):
+        with torch.autocast("cpu", dtype=torch.float16):
+            loss = F.mse_loss(model(x), y)
+        scaler.scale(loss).backward()
+        return loss
+
+    with gx.capture() as run:
+        for x, y in loader:
+            backward(x, y)
+    student = Student(run)
+    assert student.set("x", 1, 5.0) is None and len(student.sources) == 4
+    x[0, 1] = 5.0
+    model.zero_grad()
+    assert [student.loss] == as_shown(backward(x, y))
+    assert student.numbers("model.weight", "gradient") == as_shown(model.weight.grad / 8)
 
 
 def test_a_step_moves_only_what_the_optimizer_holds():

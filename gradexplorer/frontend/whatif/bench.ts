@@ -16,7 +16,7 @@ export interface BenchActions {
 }
 
 const INVITATION = "Type or drag a number. Click an edge to snip it, or a node to watch it.";
-const PROMISE = "It works on copies of your tensors. Python’s branches and loops stay as they ran.";
+const PROMISE = "Your tensors are untouched. Python’s branches and arithmetic stay as they ran.";
 
 export class Bench {
   readonly element = el("section", "gx-bench");
