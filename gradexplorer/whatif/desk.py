@@ -52,7 +52,7 @@ class Desks:
 
     def answer(self, graph: StepGraph, request: WhatIfRequest) -> WhatIfData:
         try:
-            with apart(), torch.device("cpu"), torch.autograd.set_detect_anomaly(False):
+            with apart():
                 if graph.key not in self._desks:
                     self._desks[graph.key] = _Desk(graph)
                 return {"variant": self._desks[graph.key].answer(request)}

@@ -109,6 +109,8 @@ def _hands_on(call: Call) -> bool:
 
 def _on_the_host(line: Line) -> Line | None:
     """A number that came out of a tensor follows that tensor, if it was passed as it was."""
+    if line.random_state is not None and any(value.device != "cpu" for value in line.outputs):
+        return None  # the CPU would draw other numbers
     escaped = [value for value in line.call.inputs if not value.device]
     found: list[Value] = []
 

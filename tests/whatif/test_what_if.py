@@ -217,6 +217,16 @@ def test_it_works_under_no_grad_and_inside_another_capture():
     assert student.sources["a"]["slopes"] == ["10"] and outer.nodes.empty
 
 
+def test_a_default_device_does_not_reach_it():
+    a = leaf(3.0)
+    with gx.capture() as run:
+        (a * torch.ones(2)).sum().backward()
+    with torch.device("meta"):
+        student = Student(run)
+        student.set("a", 0, 5.0)
+    assert student.loss == 10
+
+
 class Double(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
