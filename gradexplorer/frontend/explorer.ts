@@ -377,8 +377,9 @@ export class Explorer implements Host {
   private markPicture(): void {
     const { loaded, stage } = this;
     if (!loaded) return;
-    this.root.dataset.tone = this.banner.current?.finding.severity ?? "";
-    markFinding(stage, loaded, this.variant ? null : this.banner.current);
+    const current = this.variant ? null : this.banner.current;
+    this.root.dataset.tone = current?.finding.severity ?? "";
+    markFinding(stage, loaded, current);
     markConcealed(stage, loaded, (box) => this.concealed(box));
     markHealths(stage, loaded, this.variant ? new Set() : this.legend.chosen);
   }

@@ -39,7 +39,7 @@ SURVEY = """() => {
 def present(page, open_report):
     def present(run):
         page.set_viewport_size({"width": 1280, "height": 720})
-        open_report(run)
+        open_report(run, data=True)  # as a notebook has it
         press(page, "Teach")
         press(page, "Present")
         expect(page.locator(".gx-root.gx-fill:fullscreen")).to_be_visible()

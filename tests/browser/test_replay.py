@@ -391,6 +391,7 @@ def test_a_large_model_replays_a_module_at_a_time(open_report):
     expect(page.locator(".gx-chain-title")).to_contain_text(re.compile("norm2|layer_norm"))
     expect(page.locator(".gx-frame-title", has_text="model.layers.1 ")).to_be_visible()
     assert int(slider.get_attribute("max")) > length
+    press(page, "Fit the whole graph")
     page.locator(".gx-frame-title", has_text="model.layers.1 ").click()
     expect(page.locator(".gx-chain-title code")).to_have_text("model.layers.1")
 

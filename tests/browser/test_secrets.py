@@ -122,7 +122,9 @@ def test_twins_that_differ_in_hidden_gradients_look_alike(seed, open_report, pag
     page.set_viewport_size({"width": 1280, "height": 720})
     twins = [recorded(seed, factor, tmp_path) for factor in (1.0, FACTORS[seed % len(FACTORS)])]
     assert not twins[0].parameters.equals(twins[1].parameters)
-    plain, spoilt = (list(looks(open_report(run), program(seed)[1], seed % 2)) for run in twins)
+    plain, spoilt = (
+        list(looks(open_report(run, data=True), program(seed)[1], seed % 2)) for run in twins
+    )
     assert len(plain) > 8
     for (what, seen), (_, its_own) in zip(plain, spoilt, strict=True):
         assert set(seen) ^ set(its_own) == set(), what
@@ -143,7 +145,7 @@ def test_a_lesson_keeps_its_ending(lesson, kind, uncover, word, open_report, tmp
         for run in runs
         if run.findings and run.findings[0].kind == kind and set(uncover) <= set(run.nodes.name)
     )
-    page = open_report(run)
+    page = open_report(run, data=True)
     assert word in "".join(page.evaluate(SEEN))
     for what, seen in looks(page, uncover, presenting=True):
         said = [each for each in seen if not each.startswith("TH|")]  # a table's own headings

@@ -7,7 +7,7 @@ export interface Fit extends Detail {
   scale: number;
   /** Whether the source shrinks to its marked lines. */
   crowded: boolean;
-  /** Whether a formula wraps to the width of the numbers above it. */
+  /** Whether numbers stand closer, and a formula wraps to their width. */
   narrow: boolean;
   /** Whether what was saved, and the product before a sum, are left out. */
   terse: boolean;

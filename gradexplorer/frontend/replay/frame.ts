@@ -15,7 +15,7 @@ import type {
 import { button, type Child, dotted, el, prose } from "../dom";
 import type { Fit } from "./fitting";
 import { compactView, summarised, tensorView } from "./grid";
-import { type Part, partsOf, type Split } from "./parts";
+import { type Part, partsOf, type Split, titleOf } from "./parts";
 import type { Passage, Shown } from "./passages";
 import {
   type Drawn,
@@ -100,10 +100,8 @@ export function frameView(frame: Shown, scene: Scene, fit: Fit, split: Split | n
 
 function tabs({ parts, chosen }: Split, scene: Scene): HTMLElement {
   if (parts.length > MOST_TABS) return el("div", "gx-parts", `${chosen + 1} of ${parts.length}`);
-  const buttons = parts.map(({ of, stage }, at) => {
-    const step = stage === undefined ? "" : `, step ${stage + 1}`;
-    const title = "total" in of ? "Contributions" : `To ${of.name}${step}`;
-    const tab = button(String(at + 1), title, () => scene.showPart(at));
+  const buttons = parts.map((part, at) => {
+    const tab = button(String(at + 1), titleOf(part), () => scene.showPart(at));
     tab.setAttribute("aria-pressed", String(at === chosen));
     return tab;
   });
@@ -215,11 +213,13 @@ class Painter {
   private forward(frame: ForwardFrame): Child[] {
     const named = ({ role, name, tensor }: OperandData) =>
       term(role, this.drawn(tensor).element, name);
-    const [result, ...others] = frame.outputs.map(named);
+    const stage = this.part?.stage;
+    const inputs = stage === 1 ? frame.inputs.slice(0, 1) : frame.inputs;
+    const [result, ...others] = stage === 0 ? [] : frame.outputs.map(named);
     const settings = frame.settings.map((setting) => `\`${setting}\``).join(", ");
     return [
       equation(
-        ...frame.inputs.map(named),
+        ...inputs.map(named),
         result && (frame.inputs.length ? signed("→", result) : result),
         ...others,
       ),
@@ -311,7 +311,7 @@ class Painter {
     const isIncoming = role.startsWith("incoming");
     const cover = !isIncoming && this.localCover(keys);
     if (cover) return term(role, cover);
-    let amount: HTMLElement = el("span", "gx-muted", "too large to list");
+    let amount: HTMLElement = el("span", "gx-muted", "not listed");
     if (tensor !== null) {
       const shown = this.drawn(tensor, isIncoming ? [incoming?.box] : []);
       drawn.set(factor, shown);
